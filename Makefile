@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0
+# Entry points. Kbuild describes the module itself.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+override KDIR := $(abspath $(patsubst ~/%,$(HOME)/%,$(KDIR)))
+
+# Unless the caller says otherwise, follow the kernel's architecture and compiler.
+kernel-has = $(shell grep -s '^CONFIG_$(1)=y' '$(KDIR)/include/config/auto.conf')
+KERNEL_ARCH = $(or $(ARCH),$(if $(call kernel-has,ARM64),arm64,x86_64))
+KERNEL_LLVM = $(or $(LLVM),$(if $(filter default,$(origin CC)),$(if $(call kernel-has,CC_IS_CLANG),1)))
+KERNEL_FLAGS = ARCH='$(KERNEL_ARCH)' $(addprefix LLVM=,$(KERNEL_LLVM))
+KBUILD = $(MAKE) -C '$(KDIR)' M='$(CURDIR)' $(KERNEL_FLAGS)
+PYTHON = PYTHONPATH=scripts python3 -m
+
+.PHONY: modules modules_install clean run test check lint bench help python
+
+modules:
+	@$(KERNEL_FLAGS) scripts/toolchain/check-kdir '$(KDIR)'
+	$(KBUILD) modules
+
+modules_install: modules
+	$(KBUILD) modules_install
+
+# Needs no kernel tree, and leaves the cache alone.
+clean:
+	@find . -name .git -prune -o -type f \( -name '*.o' -o -name '*.ko' -o -name '*.bc' \
+		-o -name '*.mod' -o -name '*.mod.c' -o -name '*.rmeta' -o -name '.*.cmd' -o -name '.*.d' \
+		-o -name '*.stamp' -o -name generated.rs \
+		-o -name Module.symvers -o -name modules.order \) -exec rm -f {} +
+
+run: python
+	@$(PYTHON) bench.runner.demo
+
+test: check
+	@scripts/tests/run $(ARGS)
+
+check lint: python
+	@$(PYTHON) toolchain.$@ $(if $(filter $@,$(MAKECMDGOALS)),$(ARGS))
+
+bench: python
+	@scripts/bench/run $(ARGS)
+
+python:
+	@python3 -c 'import tomllib' 2>/dev/null || { \
+		echo 'rust_perf: error: the set-up needs Python 3.11 or later. Install python3' >&2; exit 1; }
+
+help:
+	@echo 'With your own kernel tree and toolchain:'
+	@echo '  make KDIR=DIR                  build rust_perf.ko against the kernel built in DIR'
+	@echo '  make KDIR=DIR modules_install  and install it'
+	@echo '  make clean                     remove what those left in the checkout'
+	@echo
+	@echo 'In QEMU. Each sets up all that it needs, as root:'
+	@echo '  make run    show perf stat and the cost of a switch, under C and under Rust'
+	@echo '  make test   host tests, then guest tests on arm64 and x86_64'
+	@echo '  make check  host tests only'
+	@echo '  make lint   all linters, and the documentation build'
+	@echo '  make bench  benchmarks, C and Rust side by side'
+	@echo
+	@echo 'ARGS=...             options for test, check, lint or bench; try ARGS=--help'
+	@echo "KSRC=PATH            a Linux 7.3.y tree or tarball to use instead of Debian's"
+	@echo 'RUST_PERF_CACHE=DIR  where the set-up keeps its files; default ~/.cache/rust_perf'
+	@echo 'scripts/vm --help    run your own command in a guest'

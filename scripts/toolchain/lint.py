@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run the linters, and build the documentation with warnings as errors."""
+
+import argparse
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from toolchain import cache, check, emulator, host, kernel, module, root, sources
+from toolchain.arch import ARCHES
+from toolchain.progress import StepFailed, step
+
+PACKAGES = "mypy python3-git python3-ply python3-sphinx python3-venv rust-clippy shellcheck".split()
+RUFF = "ruff==0.12.12"
+# Advice about kernel interfaces, which programs in user space do not have.
+NOT_FOR_USER_SPACE = "CAMELCASE,NEW_TYPEDEFS,PREFER_DEFINED_ATTRIBUTE_MACRO,VOLATILE"
+
+
+def _files(pattern: str, under: str = ".") -> list[Path]:
+    found = (file.relative_to(cache.CHECKOUT) for file in (cache.CHECKOUT / under).rglob(pattern))
+    return sorted(
+        file
+        for file in found
+        if (cache.CHECKOUT / file).is_file()
+        and not {".git", "target", "generated.rs"} & set(file.parts)
+        and not file.name.endswith(".mod.c")
+    )
+
+
+def _scripts(suffix: str, *interpreters: bytes) -> list[Path]:
+    def matches(file: Path) -> bool:
+        first = (cache.CHECKOUT / file).read_bytes().partition(b"\n")[0]
+        return file.suffix == suffix or (first.startswith(b"#!") and first.endswith(interpreters))
+
+    return list(filter(matches, _files("*", "scripts") + _files("*", ".ci")))
+
+
+def _passes(*line: str | Path, env: dict[str, str] | None = None) -> bool:
+    return not subprocess.call(root.command(line, env=env), stdin=subprocess.DEVNULL)
+
+
+def _rustfmt() -> bool:
+    return _passes("rustfmt", "--check", *_files("*.rs"))
+
+
+def _clippy_policy() -> bool:
+    return not subprocess.call(check.cargo("clippy", "--quiet", "--all-targets", "--", "-Dwarnings"))
+
+
+def _clippy_module() -> bool:
+    try:
+        for arch in ARCHES.values():
+            module.clippy(arch, kernel.build(arch))
+    except StepFailed as error:
+        host.say(str(error))
+        return False
+    return True
+
+
+def _checkpatch() -> bool:
+    linux = sources.linux()
+    ours = [linux / "scripts/checkpatch.pl", f"--root={linux}", "--quiet", "--terse", "--show-types"]
+    runs: list[tuple[list[str | Path], list[Path]]] = [
+        ([*ours, "--no-signoff", "--ignore=FILE_PATH_CHANGES"], _patches(kernel.PATCHES)),
+        ([*ours, "--file"], _files("*.[ch]", "rust")),
+        ([*ours, "--file", f"--ignore={NOT_FOR_USER_SPACE}"], _files("*.[ch]", "scripts")),
+        (
+            [sources.qemu() / "scripts/checkpatch.pl", "--no-tree", "--no-signoff", "-q", "--terse"],
+            _patches(emulator.FOLDER / "patches"),
+        ),
+    ]
+    return all([_passes("perl", *line, *files) for line, files in runs if files])
+
+
+def _patches(folder: Path) -> list[Path]:
+    return _files("*.patch", str(folder))
+
+
+def _shellcheck() -> bool:
+    return _passes("shellcheck", "--external-sources", *_scripts(".sh", b"sh"))
+
+
+def _ruff() -> bool:
+    def install(folder: Path) -> None:
+        script = 'python3 -m venv /tmp/pip && /tmp/pip/bin/pip install --target "$@"'
+        command = ["sh", "-c", script, "sh", str(folder), RUFF]
+        step("installing ruff", root.command(command, env={"PIP_CERT": str(root.CERTIFICATES)}))
+
+    ruff = cache.entry(cache.CACHE / "programs" / RUFF, install) / "bin/ruff"
+    return _passes(ruff, "check", "--quiet", "--no-cache", *_scripts(".py", b"python3"))
+
+
+def _mypy() -> bool:
+    files = [file for file in _files("*.py", "scripts") if not file.name.startswith("test_")]
+    return _passes("mypy", f"--cache-dir={cache.checkout_folder('mypy')}", *files)
+
+
+def _sphinx() -> bool:
+    html = cache.checkout_folder("html")
+    return _passes("sphinx-build", "-W", "--keep-going", "-q", "-E", "Documentation", html)
+
+
+LINTERS: dict[str, Callable[[], bool]] = {
+    "rustfmt": _rustfmt,
+    "shellcheck": _shellcheck,
+    "ruff": _ruff,
+    "mypy": _mypy,
+    "checkpatch": _checkpatch,
+    "sphinx": _sphinx,
+    "clippy-policy": _clippy_policy,
+    "clippy-module": _clippy_module,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make lint", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(LINTERS)}")
+    names = parser.parse_args().names or list(LINTERS)
+    if unknown := set(names) - LINTERS.keys():
+        parser.error(f"no linter '{min(unknown)}': choose from {', '.join(LINTERS)}")
+    root.install(*PACKAGES)
+    failed = []
+    for name in names:
+        host.say(f"lint: {name}")
+        if not LINTERS[name]():
+            failed.append(name)
+    host.say(f"lint failed: {', '.join(failed)}" if failed else "lint is clean")
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    host.run_main(main)

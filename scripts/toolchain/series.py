@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Applies a patch series to copies of just the files that it names."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from toolchain import host
+
+
+def patched_files(pristine: Path, patches: Path) -> dict[str, bytes | None]:
+    """The new content of each file that the patches in a folder change; None if deleted."""
+    host.require_tools("patch")
+    series = sorted(patches.glob("*.patch"))
+    header = re.compile(r"^(?:--- a|\+\+\+ b)/(\S+)", re.M)
+    names = {name for patch in series for name in header.findall(patch.read_text())}
+    with tempfile.TemporaryDirectory() as folder:
+        tree = Path(folder)
+        for name in names:
+            if (pristine / name).exists():
+                (tree / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(pristine / name, tree / name)
+        for patch in series:
+            _apply(patch, tree)
+        return {name: content(tree / name) for name in sorted(names)}
+
+
+def content(file: Path) -> bytes | None:
+    return file.read_bytes() if file.exists() else None
+
+
+def _apply(patch: Path, tree: Path) -> None:
+    done = subprocess.run(
+        ["patch", "-p1", "--fuzz=0", "--forward", "--batch", "-d", tree, "-i", patch],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        raise host.SetupError(
+            f"{patch.name} does not apply. It needs an unpatched tree of the version that it "
+            f"was written for:\n{done.stdout.rstrip()}"
+        )
