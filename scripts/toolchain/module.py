@@ -3,7 +3,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
@@ -20,11 +20,12 @@ OUTPUT = Path("/build/module")
 Sources = dict[Path, bytes]
 
 
-def build(arch: Arch, tree: builds.Build) -> Path:
-    sources = _read_sources()
+def build(arch: Arch, tree: builds.Build, edit: Callable[[Sources], Sources] | None = None) -> Path:
+    """With `edit`, a mutant: tests use one to show that they notice a fault."""
+    sources = edit(_read_sources()) if edit else _read_sources()
 
     def compile_module(folder: Path) -> None:
-        with _workspace(tree, "module", sources) as work:
+        with _workspace(tree, "mutant" if edit else "module", sources) as work:
             for linked in ("Module.symvers", NAME):  # The kernel's exports may have changed.
                 cache.remove(work.output / linked)
             _kbuild(f"building {NAME} for {arch.name}", arch, tree, work)
