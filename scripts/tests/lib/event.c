@@ -242,8 +242,13 @@ char *pmu_file(const char *name)
 void set_mux_interval(int ms)
 {
 	char *path = pmu_file("perf_event_mux_interval_ms");
+	long old;
 
 	if (!path)
 		FAIL("this machine has no hardware PMU");
+	old = atol(file_read(path));
 	file_write(path, format("%d", ms));
+	/* A timer that is already set keeps its time, which a policy may have put off. */
+	if (old != ms)
+		sleep_ns(old * MS * 3 / 2);
 }
