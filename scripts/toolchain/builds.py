@@ -99,7 +99,9 @@ def obtain(
 ) -> Build:
     """Find or make the build of `pristine` with `patches`; `settings` names all else it uses."""
     contents = series.patched_files(pristine, patches)
-    files = {name: "deleted" if new is None else cache.digest(new) for name, new in contents.items()}
+    files = {
+        name: "deleted" if new is None else cache.digest(new) for name, new in contents.items()
+    }
     wanted = State(pristine.name, cache.digest(settings), files, str(cache.CHECKOUT))
     home = cache.folder("builds", family)
     build = Build(home / wanted.key)

@@ -64,9 +64,8 @@ def require_tools(*tools: str) -> None:
                 check=False,
             )
     if missing := [tool for tool in missing if not shutil.which(tool)]:
-        raise SetupError(
-            f"missing tool: {', '.join(missing)}. As root, run: apt-get install {' '.join(packages)}"
-        )
+        fix = f"As root, run: apt-get install {' '.join(packages)}"
+        raise SetupError(f"missing tool: {', '.join(missing)}. {fix}")
 
 
 def require_space(folder: Path, gibibytes: int) -> None:

@@ -11,7 +11,7 @@ from toolchain.arch import ARCHES
 from toolchain.progress import StepFailed, step
 
 PACKAGES = "mypy python3-git python3-ply python3-sphinx python3-venv rust-clippy shellcheck".split()
-RUFF = "ruff==0.12.12"
+RUFF = "0.12.12"
 # Advice about kernel interfaces, which programs in user space do not have.
 NOT_FOR_USER_SPACE = "CAMELCASE,NEW_TYPEDEFS,PREFER_DEFINED_ATTRIBUTE_MACRO,VOLATILE"
 
@@ -44,7 +44,9 @@ def _rustfmt() -> bool:
 
 
 def _clippy_policy() -> bool:
-    return not subprocess.call(check.cargo("clippy", "--quiet", "--all-targets", "--", "-Dwarnings"))
+    return not subprocess.call(
+        check.cargo("clippy", "--quiet", "--all-targets", "--", "-Dwarnings")
+    )
 
 
 def _clippy_module() -> bool:
@@ -59,17 +61,16 @@ def _clippy_module() -> bool:
 
 def _checkpatch() -> bool:
     linux = sources.linux()
-    ours = [linux / "scripts/checkpatch.pl", f"--root={linux}", "--quiet", "--terse", "--show-types"]
-    runs: list[tuple[list[str | Path], list[Path]]] = [
-        ([*ours, "--no-signoff", "--ignore=FILE_PATH_CHANGES"], _patches(kernel.PATCHES)),
+    ours = [f"{linux}/scripts/checkpatch.pl", f"--root={linux}", "--show-types"]
+    qemu = [f"{sources.qemu()}/scripts/checkpatch.pl", "--no-tree"]
+    runs = [
+        ([*ours, "--ignore=FILE_PATH_CHANGES"], _patches(kernel.PATCHES)),
         ([*ours, "--file"], _files("*.[ch]", "rust")),
         ([*ours, "--file", f"--ignore={NOT_FOR_USER_SPACE}"], _files("*.[ch]", "scripts")),
-        (
-            [sources.qemu() / "scripts/checkpatch.pl", "--no-tree", "--no-signoff", "-q", "--terse"],
-            _patches(emulator.FOLDER / "patches"),
-        ),
+        (qemu, _patches(emulator.FOLDER / "patches")),
     ]
-    return all([_passes("perl", *line, *files) for line, files in runs if files])
+    common = ["--quiet", "--terse", "--no-signoff"]
+    return all([_passes("perl", *line, *common, *files) for line, files in runs if files])
 
 
 def _patches(folder: Path) -> list[Path]:
@@ -83,10 +84,10 @@ def _shellcheck() -> bool:
 def _ruff() -> bool:
     def install(folder: Path) -> None:
         script = 'python3 -m venv /tmp/pip && /tmp/pip/bin/pip install --target "$@"'
-        command = ["sh", "-c", script, "sh", str(folder), RUFF]
+        command = ["sh", "-c", script, "sh", str(folder), f"ruff=={RUFF}"]
         step("installing ruff", root.command(command, env={"PIP_CERT": str(root.CERTIFICATES)}))
 
-    ruff = cache.entry(cache.CACHE / "programs" / RUFF, install) / "bin/ruff"
+    ruff = cache.entry(cache.CACHE / "programs" / f"ruff-{RUFF}", install) / "bin/ruff"
     return _passes(ruff, "check", "--quiet", "--no-cache", *_scripts(".py", b"python3"))
 
 

@@ -23,7 +23,9 @@ def cpu_arguments(options: Namespace) -> list[str]:
     if possible > MOST_CPUS[options.arch]:
         raise SetupError(f"{options.arch} guests have at most {MOST_CPUS[options.arch]} CPUs")
     if options.memory < LEAST_MIB:
-        raise SetupError(f"the guest's files live in its memory: give --memory at least {LEAST_MIB}")
+        raise SetupError(
+            f"the guest's files live in its memory: give --memory at least {LEAST_MIB}"
+        )
     try:
         arguments = models.qemu_arguments(
             options.arch,

@@ -21,7 +21,15 @@ def build(arch: Arch, name: str, sources: Sequence[Path]) -> Path:
     def link(folder: Path) -> None:
         folder.mkdir()
         includes = [f"-I{folder}" for folder in folders]
-        line: root.Command = [arch.compiler, *FLAGS, *includes, "-o", folder / name, *sources, "-lm"]
+        line: root.Command = [
+            arch.compiler,
+            *FLAGS,
+            *includes,
+            "-o",
+            folder / name,
+            *sources,
+            "-lm",
+        ]
         mounts = {folder: folder for folder in folders if folder.exists()}
         step(f"compiling {name} for {arch.name}", root.command(line, mounts=mounts))
 

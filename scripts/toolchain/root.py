@@ -38,17 +38,19 @@ ENVIRONMENT = {
 INHERITED = ("TERM", "http_proxy", "https_proxy", "no_proxy", "PIP_INDEX_URL")
 CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 NETWORK_FILES = (Path("/etc/resolv.conf"), Path("/etc/hosts"), CERTIFICATES)
+# Mounts and processes of its own, none of which outlives the command or its parent.
+ISOLATED = ("setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--kill-child")
 
 Command = Sequence[str | Path]
 
 
-def bootstrap_command(target: Path, *options: str) -> list[str | Path]:
+def bootstrap_command(target: Path, *options: str) -> list[str]:
     """mmdebstrap, with backports available but never preferred."""
     host.require_tools("mmdebstrap")
     mirror = host.debian_mirror()
     return [
-        *("setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--kill-child"),
-        *("mmdebstrap", "--mode=root", *options, SUITE, target),
+        *ISOLATED,
+        *("mmdebstrap", "--mode=root", *options, SUITE, str(target)),
         f"deb {mirror} {SUITE} main",
         f"deb-src {mirror} {SUITE} main",
         f"deb {mirror} {BACKPORTS} main",
@@ -125,14 +127,14 @@ def _enter(
         ["mount", "--rbind", "/dev", "dev"],
         ["mount", "-t", "proc", "proc", "proc"],
         ["mount", "-t", "tmpfs", "tmpfs", "tmp"],
-        *(["mount", "--bind", file, f".{file}"] for file in NETWORK_FILES if _in_both(file)),
+        *(["mount", "--bind", str(file), f".{file}"] for file in NETWORK_FILES if _in_both(file)),
     ]
     for inside, outside in sorted(folders.items()):
         script += [["mkdir", "-p", f".{inside}"], ["mount", "--bind", outside, f".{inside}"]]
     variables = {name: os.environ[name] for name in INHERITED if name in os.environ}
     variables |= ENVIRONMENT | dict(env or {})
     return [
-        *("setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--kill-child"),
+        *ISOLATED,
         *("sh", "-ec", ";".join(shlex.join(map(str, line)) for line in script) + ';exec "$@"'),
         *("sh", "chroot", ".", "env", "-i", "-C", str(cwd)),
         *(f"{name}={value}" for name, value in variables.items()),
