@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What a benchmark scenario needs beyond the tests' library. Under --icount a
+ * nanosecond of guest time is one instruction, which is how costs are counted.
+ */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include "test.h"
+
+struct scenario {
+	const char *name;
+	const char *usage;	/* one word for each argument */
+	void (*run)(const long *arg);
+	struct scenario *next;
+};
+
+void scenario_register(struct scenario *scenario);
+
+/* "bench ID NUMBER..." runs the block that follows, on CPU 0, with the numbers in arg[]. */
+#define SCENARIO(id, words)						\
+	static void scenario_##id(const long *arg);			\
+	static void __attribute__((__constructor__)) register_##id(void) \
+	{								\
+		static struct scenario scenario = { #id, words, scenario_##id }; \
+		scenario_register(&scenario);				\
+	}								\
+	static void scenario_##id(const long *arg)
+
+/* The register accesses are those of CPU 0, and all 0 in a QEMU without our models. */
+struct cost {
+	double instructions;
+	double pmu_reads, pmu_writes;
+	double rdt_reads, rdt_writes;
+};
+
+/* The running totals. */
+struct cost cost_now(void);
+/* (@after - @before) / @units */
+struct cost cost_per(struct cost after, struct cost before, double units);
+/* The cheapest of three calls of @work(@amount), which leaves background work out. */
+struct cost baseline(void (*work)(long), long amount);
+/* The same, as a section. */
+struct cost measure(void (*work)(long), long amount);
+
+/* Bracket what the profile and the longest stretch with interrupts off cover. */
+void section_begin(void);
+void section_end(void);
+
+/* Adds a line to the table. */
+void figure(const char *name, double value);
+/* The figures "instructions", "PMU reads" and "PMU writes". */
+void cost_figures(struct cost cost);
+
+/* Starts a process on CPU 0 that only yields, in @cgroup if that is not NULL. */
+void partner_start(const char *cgroup);
+/* Work for measure(): with a partner, each round is two context switches. */
+void yield_rounds(long rounds);
+/* Ends the run unless the event has counted: not counting would be cheap. */
+void require_counted(int fd);
+
+#endif /* BENCH_H */

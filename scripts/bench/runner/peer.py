@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0
+"""perf with BPF skeletons, from the kernel's tree. Debian's has no --bpf-counters."""
+
+from pathlib import Path
+
+from toolchain import cache, host, image, root, sources, vm
+from toolchain.arch import ARCHES, Arch
+from toolchain.progress import step
+
+LIBRARIES = ("libelf-dev", "libssl-dev", "libzstd-dev", "zlib1g-dev")
+LEFT_OUT = """
+    BABELTRACE2 CAPSTONE DEMANGLE JEVENTS JVMTI LIBDEBUGINFOD LIBDW LIBLLVM LIBNUMA LIBPFM4
+    LIBPYTHON LIBTRACEEVENT LZMA PERF_READ_VDSO32 PERF_READ_VDSOX32 RUST SDT SHELLCHECK SLANG
+""".split()
+
+
+def add_to(guest: vm.Guest) -> None:
+    release = (guest.kernel.output / "include/config/kernel.release").read_text().strip()
+    guest.files[f"{image.BIN}/perf-bpf"] = _perf(ARCHES[guest.options.arch])
+    guest.files[f"/boot/vmlinux-{release}"] = _empty_types()
+
+
+def _perf(arch: Arch) -> Path:
+    linux = sources.linux()
+
+    def build(target: Path) -> None:
+        root.install(*LIBRARIES, "pkgconf")
+        usr = image.unpacked(arch, ",".join(LIBRARIES)) / "usr"
+        triplet = f"{arch.gnu}-linux-gnu"
+        with cache.scratch() as output:
+            make = [
+                *("make", f"-j{host.JOBS}", "-C", f"{linux}/tools/perf", "-f", "Makefile.perf"),
+                *(f"O={output}", f"ARCH={arch.name}", f"CROSS_COMPILE={triplet}-"),
+                # What is measured runs in the kernel, so perf itself need not be optimised.
+                f"EXTRA_CFLAGS=-O0 -g0 -idirafter {usr}/include -idirafter {usr}/include/{triplet}",
+                f"LDFLAGS=-static -s -L{usr}/lib/{triplet}",
+                *("BUILD_BPF_SKEL=1", "WERROR=0", "DEBUG=1", *(f"NO_{it}=1" for it in LEFT_OUT)),
+                f"{output}/perf",
+            ]
+            step(f"building perf with BPF counters for {arch.name}", root.command(make))
+            (output / "perf").rename(target)
+
+    return cache.entry(cache.CACHE / "programs" / f"perf-bpf-{arch.name}-{linux.name}", build)
+
+
+def _empty_types() -> Path:
+    """libbpf insists on the kernel's BTF, though only the code for cgroup v1 looks into it."""
+
+    def build(target: Path) -> None:
+        script = 'echo "int none;" | clang --target=bpf -g -x c -c -o "$1" -'
+        root.output(["sh", "-c", script, "sh", target])
+
+    return cache.entry(cache.CACHE / "programs" / "empty.btf", build)

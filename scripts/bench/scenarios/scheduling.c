@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What events add to the kernel's work. Each cost is above the same work without them. */
+#include <sys/mman.h>
+
+#include "bench.h"
+
+#define ROUNDS		1000
+#define INTERVALS	50
+#define MAPPINGS	20
+#define FORKS		20
+#define CALLS		20
+
+/* Four levels down, as a container's is. */
+static char *container(int number)
+{
+	return cgroup_make("pods/pod/%d", number);
+}
+
+/* Opens @events on each of @cgroups, and returns the first event of cgroup 0. */
+static int watch_containers(int cgroups, int events)
+{
+	int fd = -1;
+
+	/* The running ones go last, or C would reschedule them at each open. */
+	for (int number = cgroups - 1; number >= 0; number--) {
+		struct target target = in_cgroup(container(number), 0);
+		int fds[events];
+
+		events_open(fds, events, instructions(), target);
+		close(target.pid);
+		fd = fds[0];
+	}
+	return fd;
+}
+
+/* Opens @events for each of @cpus, as perf record does, and returns CPU 0's first. */
+static int watch_self(int cpus, int events, struct perf_event_attr attr)
+{
+	int fds[events];
+
+	for (int cpu = cpus - 1; cpu >= 0; cpu--)
+		events_open(fds, events, attr, on_task(0, cpu));
+	return fds[0];
+}
+
+SCENARIO(cgroup_switch, "CGROUPS EVENTS CPU_WIDE_EVENTS")
+{
+	struct cost idle;
+	int fd;
+
+	CHECK(arg[0] >= 2 && arg[1]);
+	/* Cgroups are ordered by age. Make them so that neither runner is at an end. */
+	for (int i = 0; i < arg[0]; i++)
+		container((i + arg[0] / 2) % arg[0]);
+	partner_start(container(arg[0] / 3 ?: 1));
+	cgroup_join(container(0), 0);
+	set_mux_interval(4);
+	idle = baseline(yield_rounds, ROUNDS);
+	fd = watch_containers(arg[0], arg[1]);
+	for (int i = 0; i < arg[2]; i++)
+		event_open(instructions(), on_cpu(0), -1);
+	cost_figures(cost_per(measure(yield_rounds, ROUNDS), idle, 2 * ROUNDS));
+	require_counted(fd);
+}
+
+/* The cost is of one switch out and one in. */
+SCENARIO(task_switch, "CPUS EVENTS")
+{
+	struct cost idle;
+	int fd;
+
+	CHECK(arg[0] && arg[1]);
+	partner_start(NULL);
+	set_mux_interval(4);
+	idle = baseline(yield_rounds, ROUNDS);
+	fd = watch_self(arg[0], arg[1], instructions());
+	cost_figures(cost_per(measure(yield_rounds, ROUNDS), idle, ROUNDS));
+	require_counted(fd);
+}
+
+SCENARIO(rotation, "CPUS EVENTS")
+{
+	struct cost idle = baseline(spin, INTERVALS * MS), busy;
+	int fd;
+
+	CHECK(arg[0] && arg[1]);
+	set_mux_interval(1);
+	fd = watch_self(arg[0], arg[1], instructions());
+	busy = measure(spin, INTERVALS * MS);
+	cost_figures(cost_per(busy, idle, busy.instructions / MS));
+	require_counted(fd);
+}
+
+static void map_executable(long count)
+{
+	while (count--) {
+		void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		SYS(munmap(code, 1));
+	}
+}
+
+/* One further event on each CPU asks for mmap records. */
+SCENARIO(mmap, "CPUS EVENTS")
+{
+	struct perf_event_attr tracker = sw_event(PERF_COUNT_SW_DUMMY);
+	struct cost idle = baseline(map_executable, MAPPINGS);
+	struct ring ring;
+
+	CHECK(arg[0] && arg[1]);
+	set_mux_interval(1000);
+	tracker.mmap = 1;
+	ring = ring_map(watch_self(arg[0], 1, tracker), 16);
+	watch_self(arg[0], arg[1], instructions());
+	cost_figures(cost_per(measure(map_executable, MAPPINGS), idle, MAPPINGS));
+	CHECK_EQ(ring_count(&ring, PERF_RECORD_MMAP), 3 * MAPPINGS);
+}
+
+static void do_nothing(void *unused)
+{
+}
+
+static void fork_children(long count)
+{
+	while (count--)
+		join(spawn(do_nothing, NULL));
+}
+
+/* The cost is of a child's whole life: fork, exit and wait. */
+SCENARIO(fork, "INHERITED_EVENTS")
+{
+	struct cost idle = baseline(fork_children, FORKS);
+	int fd;
+
+	CHECK(arg[0]);
+	set_mux_interval(4);
+	fd = watch_self(1, arg[0], inherited(instructions()));
+	cost_figures(cost_per(measure(fork_children, FORKS), idle, FORKS));
+	require_counted(fd);
+}
+
+/* Whole system calls on a CPU-wide event, while others wait for the same PMU. */
+SCENARIO(open, "OTHER_EVENTS")
+{
+	static const char *const names[] = { "open", "disable", "enable", "close" };
+	double least[ARRAY_SIZE(names)];
+	int other;
+
+	CHECK(arg[0]);
+	set_mux_interval(1000);
+	other = watch_containers(1, arg[0]);
+	cgroup_join(container(0), 0);
+	section_begin();
+	for (int round = 0; round < CALLS; round++) {
+		uint64_t at[ARRAY_SIZE(names) + 1] = { now_ns() };
+		int fd = event_open(instructions(), on_cpu(0), -1);
+
+		at[1] = now_ns();
+		event_disable(fd);
+		at[2] = now_ns();
+		event_enable(fd);
+		at[3] = now_ns();
+		close(fd);
+		at[4] = now_ns();
+		for (int i = 0; i < ARRAY_SIZE(names); i++)
+			if (!round || at[i + 1] - at[i] < least[i])
+				least[i] = at[i + 1] - at[i];
+	}
+	section_end();
+	for (int i = 0; i < ARRAY_SIZE(names); i++)
+		figure(names[i], least[i]);
+	require_counted(other);
+}
+
+static double kib_in_use(void)
+{
+	char *meminfo = file_read("/proc/meminfo");
+
+	return atof(text_field(meminfo, "Slab")) + atof(text_field(meminfo, "Percpu")) +
+	       atof(text_field(meminfo, "VmallocUsed"));
+}
+
+static double kib_of_module(void)
+{
+	return module_is_loaded() ? atof(file_read("/sys/module/rust_perf/coresize")) / 1024 : 0;
+}
+
+SCENARIO(memory, "CGROUPS EVENTS")
+{
+	double before;
+
+	CHECK(arg[0] && arg[1]);
+	for (int number = 0; number < arg[0]; number++)
+		container(number);
+	before = kib_in_use();
+	watch_containers(arg[0], arg[1]);
+	sleep_ns(SECOND);
+	figure("bytes per event", (kib_in_use() - before) * 1024 / (arg[0] * arg[1]));
+	figure("KiB of module", kib_of_module());
+}
+
+/* Loads and unloads the module while a task with that many events is switching. */
+SCENARIO(attach, "CPUS EVENTS")
+{
+	int fd;
+
+	CHECK(arg[0] && arg[1]);
+	partner_start(NULL);
+	set_mux_interval(4);
+	fd = watch_self(arg[0], arg[1], instructions());
+	section_begin();
+	module_load("");
+	for (int tries = 0; tries < ROUNDS && !module_stat("sched_ins"); tries++)
+		yield_rounds(100);
+	module_prove("sched_ins");
+	module_unload();
+	section_end();
+	require_counted(fd);
+}
