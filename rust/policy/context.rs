@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the policies need of a PMU, and the steps that they all share.
+
+use super::{
+    group::{end_wait, Class, Flag, Group, State, UNKNOWN},
+    index::{Home, Index},
+    queue::{needs_watching, Queue},
+    settings::Settings,
+    stagger::Stagger,
+    stat::Stat,
+    status::Status,
+};
+use core::cell::Cell;
+
+/// The policies' storage for one PMU on one CPU. All zeroes is a fresh one.
+#[derive(Default)]
+pub struct PmuState {
+    /// The most events that were ever seen on it when a group failed to fit.
+    pub(super) capacity: Cell<u8>,
+    pub(super) stagger: Stagger,
+}
+
+/// The groups that one task, or this CPU, has for one PMU, with that PMU on this CPU.
+pub trait PmuContext<'a> {
+    type Group: Group<'a>;
+
+    fn index(&self) -> &'a Index<'a, Self::Group>;
+    fn state(&self) -> &'a PmuState;
+    fn settings(&self) -> Settings;
+    fn count(&self, stat: Stat, amount: u64);
+
+    fn cpu(&self) -> u32;
+    fn is_task(&self) -> bool;
+    /// The caches of the running cgroup and its ancestors. A task's context has none.
+    fn cgroups(&self) -> impl Iterator<Item = &'a Home<'a, Self::Group>>;
+    /// A child is copying the groups, so their order must stay.
+    fn is_held(&self) -> bool;
+    /// Nanoseconds on a clock that never stops, as of the context's last change.
+    fn now(&self) -> u64;
+    /// The multiplexing interval in ns.
+    fn interval(&self) -> u64;
+
+    /// How many events of any context hold a counter.
+    fn occupied(&self) -> u8;
+    /// An exclusive group is on the PMU.
+    fn is_exclusive(&self) -> bool;
+    /// Whether a group fits depends only on what else is on the PMU.
+    fn is_predictable(&self) -> bool;
+    /// The groups on the PMU, oldest first. The one that was yielded last may be taken off.
+    fn active(&self, class: Class) -> impl Iterator<Item = Self::Group>;
+    /// The other context, the CPU's for a task and the task's for the CPU, has flexible groups on.
+    fn rival_is_active(&self) -> bool;
+
+    /// Must precede [`Self::add`] and [`Self::hand_over`], and says whether they are allowed.
+    fn begin_walk(&self) -> bool;
+    /// Runs `work` with the PMU stopped, as [`Self::add`] and [`Self::remove`] need.
+    fn paused<R>(&self, work: impl FnOnce() -> R) -> R;
+    /// Tries to put an inactive group on the PMU.
+    fn add(&self, group: Self::Group) -> bool;
+    fn remove(&self, group: Self::Group);
+    /// Moves running counters. [`Group::can_replace`] must have agreed.
+    fn hand_over(&self, from: Self::Group, to: Self::Group);
+    /// Puts a pinned group into the error state.
+    fn fail(&self, group: Self::Group);
+    fn update_user_page(&self, group: Self::Group);
+
+    /// Flexible groups are waiting for counters.
+    fn is_waiting(&self) -> bool;
+    fn set_waiting(&self, waiting: bool);
+    fn start_timer(&self);
+}
+
+/// Visits the queues whose groups may run here and now.
+#[inline(always)]
+pub(super) fn for_each_queue<'a, C: PmuContext<'a>>(
+    ctx: &C,
+    class: Class,
+    mut visit: impl FnMut(&'a Home<'a, C::Group>, Queue<C::Group>),
+) {
+    let index = ctx.index();
+    if !index.is_on(ctx.cpu()) {
+        ctx.count(Stat::TreeSearches, 1);
+        index.move_to(ctx.cpu());
+    }
+    if let Some((home, queue)) = index.any_cpu(class) {
+        visit(home, queue);
+    }
+    if let Some((home, queue)) = index.local(class) {
+        visit(home, queue);
+    }
+    for home in ctx.cgroups() {
+        if let Some(queue) = home.queue(index, class) {
+            ctx.count(Stat::CgroupCacheHits, 1);
+            visit(home, queue);
+        }
+    }
+}
+
+/// Tries to put `group` on the PMU, and remembers how full a PMU it does and does not fit on.
+#[inline(always)]
+pub(super) fn try_add<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> bool {
+    let occupied = ctx.occupied();
+    if !ctx.add(group) {
+        note_failure(ctx, group);
+        return false;
+    }
+    ctx.count(Stat::GroupsPlaced, 1);
+    end_wait(group);
+    // Nothing is known, and nothing need be, of a group that has never failed.
+    if group.misfit_at.get() != UNKNOWN {
+        group
+            .misfit_at
+            .set(group.misfit_at.get().max(occupied.saturating_add(1)));
+        group.set(Flag::Unfit, false);
+    }
+    true
+}
+
+fn note_failure<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) {
+    ctx.count(Stat::GroupsFailed, 1);
+    let capacity = &ctx.state().capacity;
+    if ctx.is_predictable() {
+        group.misfit_at.set(ctx.occupied());
+        capacity.set(capacity.get().max(ctx.occupied()));
+    } else {
+        capacity.set(UNKNOWN);
+    }
+}
+
+/// Whether an exclusive group, this one or another, keeps a hardware group off the PMU.
+#[inline(always)]
+pub(super) fn conflicts<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> bool {
+    ctx.is_exclusive() || group.is_exclusive() && ctx.active(group.class()).next().is_some()
+}
+
+pub(super) fn remove_all<'a>(ctx: &impl PmuContext<'a>, class: Class) {
+    ctx.active(class).for_each(|group| ctx.remove(group));
+    if class == Class::Flexible {
+        ctx.set_waiting(false);
+    }
+}
+
+/// Records that groups were left waiting, and why, and sees to it that they get a turn.
+#[inline(always)]
+pub(super) fn leave_waiting<'a>(ctx: &impl PmuContext<'a>) {
+    let obstacle = if ctx.is_exclusive() {
+        Status::ExclusiveConflict
+    } else if ctx.active(Class::Flexible).next().is_some() {
+        Status::Waiting
+    } else if !ctx.rival_is_active() {
+        Status::BehindPinned
+    } else if ctx.is_task() {
+        Status::BehindCpu
+    } else {
+        Status::Waiting
+    };
+    ctx.index().obstacle.set(obstacle);
+    ctx.index().contended.set(true);
+    ctx.set_waiting(true);
+    if ctx.settings().rotation() {
+        ctx.start_timer();
+    }
+}
+
+/// Brings the user page of a watched group up to date if it is waiting, since its clock has just
+/// started. Nobody reports an `munmap()`, so this is also where a group stops being watched.
+pub(super) fn tend<'a, C: PmuContext<'a>>(ctx: &C, queue: Queue<C::Group>, group: C::Group) {
+    if !needs_watching(group) {
+        queue.unwatch(group);
+    } else if group.state() == State::Inactive && group.is_mapped() {
+        ctx.update_user_page(group);
+    }
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The `fair` policy: longest wait first, a whole window at a time, and no counter left idle.
+
+use super::{
+    context::{conflicts, for_each_queue, leave_waiting, remove_all, tend, try_add, PmuContext},
+    group::{Class, Group, State},
+    merge::Merge,
+    packer::{Mode, Packer},
+    queue::Queue,
+    ring::Lane,
+    settings::Policy,
+    stat::Stat,
+    turn,
+};
+
+/// Puts on the PMU those flexible groups that fit beside what is there.
+#[inline(always)]
+fn fill<'a>(ctx: &impl PmuContext<'a>, mode: Mode) {
+    let merge = Merge::new(ctx, Class::Flexible, Lane::Line, Policy::Fair);
+    if !merge.has_queues || !ctx.begin_walk() {
+        return;
+    }
+    let has_watched = merge.has_watched;
+    let mut packer = Packer::new(mode);
+    let (mut waiting, mut stopped) = (false, false);
+    for (queue, group) in merge {
+        match group.state() {
+            State::Off => queue.park(group),
+            State::Active => {}
+            State::Inactive if group.size.get() == 0 => waiting |= !try_add(ctx, group),
+            State::Inactive if conflicts(ctx, group) => {
+                (waiting, stopped) = (true, ctx.is_exclusive() || !packer.skip());
+            }
+            State::Inactive => {
+                if !packer.admits(group, ctx.occupied()) {
+                    ctx.count(Stat::GroupsSkipped, 1);
+                } else if try_add(ctx, group) {
+                    packer.placed(group);
+                    continue;
+                } else {
+                    packer.refused(group, is_alone(ctx));
+                }
+                let capacity = match mode {
+                    Mode::Plan => ctx.state().capacity.get(),
+                    Mode::Replay => ctx.index().planned.get(),
+                };
+                (waiting, stopped) = (true, !packer.pass(group, ctx.occupied(), capacity));
+            }
+        }
+        if stopped {
+            ctx.count(Stat::WalksStoppedEarly, 1);
+            break;
+        }
+    }
+    if waiting {
+        leave_waiting(ctx);
+        if has_watched {
+            for_each_queue(ctx, Class::Flexible, |_, queue| {
+                serve_watched(ctx, queue, stopped)
+            });
+        }
+    }
+}
+
+/// Whether no flexible group holds a counter.
+fn is_alone<'a>(ctx: &impl PmuContext<'a>) -> bool {
+    !ctx.rival_is_active()
+        && ctx
+            .active(Class::Flexible)
+            .all(|group| group.size.get() == 0)
+}
+
+/// Does for a queue's watched groups what a walk that has `stopped` early would have done.
+#[inline(never)]
+pub(super) fn serve_watched<'a, C: PmuContext<'a>>(ctx: &C, queue: Queue<C::Group>, stopped: bool) {
+    for group in queue.watched().iter() {
+        if stopped && group.state() == State::Inactive && group.size.get() == 0 {
+            ctx.paused(|| try_add(ctx, group));
+        }
+        tend(ctx, queue, group);
+    }
+}
+
+/// Ends the turns that are over and chooses the next window. No flexible group may be on.
+#[inline(never)]
+pub(super) fn plan<'a>(ctx: &impl PmuContext<'a>) {
+    turn::end_turns(ctx);
+    fill(ctx, Mode::Plan);
+    ctx.index().planned.set(ctx.occupied());
+}
+
+#[inline(never)]
+fn replay<'a>(ctx: &impl PmuContext<'a>) {
+    fill(ctx, Mode::Replay);
+}
+
+/// Places flexible groups at a switch. The timer may never find a brief task or cgroup running,
+/// so this is also where their windows move on.
+#[inline(always)]
+pub(super) fn walk<'a>(ctx: &impl PmuContext<'a>) {
+    if ctx.index().contended.get() && turn::any_due(ctx) {
+        plan(ctx);
+    } else {
+        replay(ctx);
+    }
+}
+
+/// Whether the task's flexible groups precede the CPU's in the current interval.
+#[inline(always)]
+pub(super) fn task_goes_first<'a>(task: &impl PmuContext<'a>) -> bool {
+    let share = u64::from(task.settings().task_share());
+    // Spreads the task's intervals evenly over each hundred.
+    share != 0 && {
+        let interval = task.now().checked_div(task.interval()).unwrap_or(0);
+        (interval % 100).wrapping_mul(share) % 100 < share
+    }
+}
+
+/// Moves the contexts that have waiting groups on by one window.
+pub(super) fn rotate<'a, C: PmuContext<'a>>(cpu: Option<&C>, task: Option<&C>) {
+    let task_first = task.is_some_and(task_goes_first);
+    let cpu = cpu.filter(|cpu| task_first || cpu.is_waiting());
+    if let Some(task) = task.filter(|_| task_first) {
+        task.count(Stat::TaskFirstIntervals, 1);
+    }
+    let order = if task_first { [task, cpu] } else { [cpu, task] };
+    order
+        .iter()
+        .flatten()
+        .for_each(|&ctx| remove_all(ctx, Class::Flexible));
+    order.iter().flatten().for_each(|&ctx| plan(ctx));
+}
+
+/// Gives counters that have come free to groups that are waiting.
+pub fn refill<'a, C: PmuContext<'a>>(cpu: Option<&C>, task: Option<&C>) {
+    let task_first = task.is_some_and(task_goes_first);
+    let order = if task_first { [task, cpu] } else { [cpu, task] };
+    for &ctx in order.iter().flatten().filter(|ctx| ctx.is_waiting()) {
+        ctx.count(Stat::Refills, 1);
+        ctx.set_waiting(false);
+        ctx.paused(|| fill(ctx, Mode::Plan));
+        ctx.index().planned.set(ctx.occupied());
+    }
+}
+
+/// Deals with one group that is new, enabled or grown, and that may run here, without touching
+/// the others. Returns `false` if it has a claim to counters that they hold.
+pub(super) fn place<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> bool {
+    if !ctx.begin_walk() || group.state() == State::Off {
+        return true;
+    }
+    if group.is_exclusive() || ctx.is_exclusive() {
+        return false;
+    }
+    let was_active = group.state() == State::Active;
+    let may_wait = group.class() == Class::Flexible
+        && !was_active
+        && (ctx.is_task() || !ctx.rival_is_active());
+    let is_full = ctx.is_waiting() && ctx.occupied() >= ctx.state().capacity.get();
+    let hopeless = may_wait && is_full && group.size.get() != 0;
+    let added = !hopeless
+        && ctx.paused(|| {
+            ctx.remove(group);
+            try_add(ctx, group)
+        });
+    if !added && may_wait {
+        leave_waiting(ctx);
+        ctx.update_user_page(group);
+    }
+    added || may_wait
+}

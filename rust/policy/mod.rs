@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Every decision that the module makes, free of kernel types and of `unsafe`.
+//!
+//! The kernel implements [`group::Group`] and [`context::PmuContext`] over perf's own objects. The
+//! host tests implement them over a simulated PMU.
+
+#![forbid(unsafe_code)]
+
+pub mod context;
+pub mod fair;
+pub mod group;
+pub mod index;
+pub mod inherit;
+mod merge;
+pub mod mixed;
+pub(crate) mod named;
+mod packer;
+pub mod queue;
+mod ring;
+pub mod schedule;
+pub mod settings;
+pub mod stagger;
+pub mod stat;
+pub mod status;
+pub mod stock;
+pub mod switch;
+pub mod tree;
+mod turn;

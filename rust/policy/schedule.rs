@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The scheduler's entry points, which choose between the policies.
+//!
+//! Under both, pinned groups precede flexible ones, and the CPU's precede the task's.
+
+use super::{
+    context::{remove_all, PmuContext},
+    fair,
+    group::Class,
+    settings::{Policy, Settings},
+    stat::Stat,
+    stock,
+};
+
+pub use fair::refill;
+
+/// Places the groups of one class, none of which is on the PMU. The PMU is stopped.
+#[inline(always)]
+pub fn sched_in<'a>(ctx: &impl PmuContext<'a>, class: Class) {
+    ctx.count(Stat::SchedIns, 1);
+    match (class, ctx.settings().policy()) {
+        (Class::Pinned, _) => stock::walk_pinned(ctx),
+        (Class::Flexible, Policy::Stock) => stock::walk(ctx),
+        (Class::Flexible, Policy::Fair) => fair::walk(ctx),
+    }
+}
+
+/// Whether [`sched_in_ahead`] is due instead of [`sched_in`].
+#[inline(always)]
+pub fn overtakes<'a>(ctx: &impl PmuContext<'a>, class: Class) -> bool {
+    ctx.settings().task_share() != 0
+        && ctx.settings().policy() == Policy::Fair
+        && class == Class::Flexible
+        && ctx.is_task()
+        && ctx.rival_is_active()
+        && fair::task_goes_first(ctx)
+}
+
+/// Places a task's flexible groups ahead of the CPU's.
+#[cold]
+pub fn sched_in_ahead<'a, C: PmuContext<'a>>(cpu: &C, task: &C) {
+    remove_all(cpu, Class::Flexible);
+    sched_in(task, Class::Flexible);
+    sched_in(cpu, Class::Flexible);
+}
+
+/// Handles the multiplexing interrupt, with the PMU stopped. Returns the nanoseconds to the next
+/// one, or `None` to stop the timer.
+pub fn rotate<'a, C: PmuContext<'a>>(cpu: Option<&C>, task: Option<&C>) -> Option<u64> {
+    let ctx = cpu.or(task).filter(|ctx| ctx.settings().rotation())?;
+    Some(match ctx.settings().policy() {
+        Policy::Stock => {
+            stock::rotate(cpu, task);
+            ctx.interval()
+        }
+        Policy::Fair => {
+            fair::rotate(cpu, task);
+            ctx.state().stagger.next(ctx.interval(), ctx.now())
+        }
+    })
+}
+
+/// Whether to call [`refill`] when counters come free. `stock` waits for the next interval.
+pub fn refills(settings: Settings) -> bool {
+    settings.policy() == Policy::Fair
+}
+
+/// A member of `group` was opened or enabled. Returns `false` if all groups of its priority and
+/// below must be placed again, as `stock` always does.
+pub fn place<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group, runs_here: bool) -> bool {
+    let done = ctx.settings().policy() == Policy::Fair && (!runs_here || fair::place(ctx, group));
+    ctx.count(Stat::QuickPlacements, done.into());
+    done
+}
