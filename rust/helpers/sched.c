@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Inline functions and macros that the scheduler needs. */
+
+#include <linux/cgroup.h>
+#include <linux/irq_work.h>
+#include <linux/rculist.h>
+
+#include "sched.h"
+
+u64 rust_perf_cgroup_id(const struct perf_cgroup *cgrp)
+{
+	return cgroup_id(cgrp->css.cgroup);
+}
+
+void rust_perf_cgroup_name(const struct perf_cgroup *cgrp, char *name, size_t size)
+{
+	guard(rcu)();
+	strscpy(name, rcu_dereference(cgrp->css.cgroup->kn->name), size);
+}
+
+/* The core marks the context of a task that has exited with (void *)-1. */
+int rust_perf_context_pid(const struct perf_event_context *ctx)
+{
+	return IS_ERR_OR_NULL(ctx->task) ? -1 : task_pid_nr(ctx->task);
+}
+
+struct rb_node *rust_perf_rb_first(const struct rb_root *root)
+{
+	return rb_first(root);
+}
+
+void rust_perf_hlist_add_rcu(struct hlist_node *node, struct hlist_head *head)
+{
+	hlist_add_head_rcu(node, head);
+}
+
+void rust_perf_hlist_del_rcu(struct hlist_node *node)
+{
+	hlist_del_rcu(node);
+}
+
+static void report(struct irq_work *work)
+{
+	rust_perf_report();
+}
+static DEFINE_IRQ_WORK(report_work, report);
+
+void rust_perf_report_later(void)
+{
+	irq_work_queue(&report_work);
+}
+
+void rust_perf_report_sync(void)
+{
+	irq_work_sync(&report_work);
+}

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The scheduler's tracepoints. declare_trace!() cannot name those of a module. */
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+void rust_perf_trace_sched_in(const struct perf_cpu_pmu_context *cpc,
+			      const struct perf_event_pmu_context *epc, bool pinned)
+{
+	trace_rust_perf_sched_in(cpc, epc, pinned);
+}
+
+void rust_perf_trace_rotate(const struct perf_cpu_pmu_context *cpc, s64 next)
+{
+	trace_rust_perf_rotate(cpc, next);
+}
+
+void rust_perf_trace_cgroup_switch(const struct perf_cpu_pmu_context *cpc,
+				   const struct perf_cgroup *cgrp,
+				   const char *way, size_t length)
+{
+	if (trace_rust_perf_cgroup_switch_enabled())
+		trace_rust_perf_cgroup_switch(cpc, rust_perf_cgroup_id(cgrp), way, length);
+}
+
+void rust_perf_trace_fallback(const char *reason, size_t length)
+{
+	trace_rust_perf_fallback(reason, length);
+}

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A `perf_cgroup`, as seen from one CPU.
+
+use super::{
+    context::Context,
+    cpu::Cpu,
+    event::Event,
+    leader::Leader,
+    storage::{self, Stamped},
+};
+use crate::{
+    bindings::{self, cgroup_subsys_state, perf_cgroup, perf_cgroup_info, perf_cpu_context},
+    policy::index::Home,
+};
+use core::{iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
+
+/// # Invariants
+///
+/// For `'a` the cgroup is valid, and the lock of the CPU context is held whose per-CPU offset is
+/// the second field. That lock guards the CPU's `perf_cgroup_info`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Cgroup<'a>(pub(super) NonNull<perf_cgroup>, usize, PhantomData<&'a ()>);
+
+// A `css` and its `perf_cgroup` convert by a cast, and so do a CPU's two contexts.
+const _: () = assert!(offset_of!(perf_cgroup, css) == 0 && offset_of!(perf_cpu_context, ctx) == 0);
+
+#[inline(always)]
+fn per_cpu_offset(_cpu: u32) -> usize {
+    #[cfg(CONFIG_SMP)]
+    // SAFETY: The core accepts only possible CPUs, and the array is constant after boot.
+    return unsafe {
+        *(&raw const bindings::__per_cpu_offset)
+            .cast::<usize>()
+            .add(_cpu as usize)
+    };
+    #[cfg(not(CONFIG_SMP))]
+    0
+}
+
+impl<'a> Cgroup<'a> {
+    /// # Safety
+    ///
+    /// `cgroup` must be null, or valid for `'a` with the context of `cpu` locked.
+    #[inline(always)]
+    pub(super) unsafe fn new(cgroup: *mut perf_cgroup, cpu: u32) -> Option<Self> {
+        Some(Self(
+            NonNull::new(cgroup)?,
+            per_cpu_offset(cpu),
+            PhantomData,
+        ))
+    }
+
+    #[inline(always)]
+    pub(super) fn of_event(event: Event<'a>) -> Option<Self> {
+        let (cgroup, cpu) = (field!(event, cgrp), field!(event, cpu));
+        // SAFETY: An event holds a reference to its cgroup, and is then in its CPU's context.
+        unsafe { Self::new(cgroup, cpu as u32) }
+    }
+
+    /// The cgroup that runs on `cpu`, if `ctx` is that CPU's context and has cgroup events.
+    #[inline(always)]
+    pub(super) fn running_in(ctx: Context<'a>, cpu: u32) -> Option<Self> {
+        if ctx.is_task() {
+            return None;
+        }
+        // SAFETY: The context of a CPU is the start of its `perf_cpu_context`. The task that runs
+        // there keeps the cgroup alive, and a switch to another takes the lock that we hold.
+        unsafe { Self::new((*ctx.0.as_ptr().cast::<perf_cpu_context>()).cgrp, cpu) }
+    }
+
+    /// Whether this cgroup, or one below it, is running on the CPU of `event`.
+    pub(crate) fn is_running(self, event: Event<'a>) -> bool {
+        let running = event
+            .cpu()
+            .and_then(|cpu| Self::running_in(event.context(), cpu));
+        running.is_some_and(|running| running.ancestry(None).any(|cgroup| cgroup == self))
+    }
+
+    /// This cgroup and its ancestors, up to but without `end`.
+    #[inline(always)]
+    fn ancestry(self, end: Option<Self>) -> impl Iterator<Item = Self> {
+        let (mut next, end) = (Some(self.0), end.map(|end| end.0));
+        iter::from_fn(move || {
+            // INVARIANT: A cgroup keeps its parent alive.
+            let cgroup = Self(next.filter(|_| next != end)?, self.1, PhantomData);
+            next = NonNull::new(field!(cgroup, css.parent).cast());
+            Some(cgroup)
+        })
+    }
+
+    /// The caches of [`Self::ancestry`], but for cgroups that have never had a group here.
+    #[inline(always)]
+    pub(crate) fn homes(self, end: Option<Self>) -> impl Iterator<Item = &'a Home<'a, Leader<'a>>> {
+        // SAFETY: By the invariants the slot is valid and ours.
+        self.ancestry(end)
+            .filter_map(|cgroup| unsafe { Stamped::peek(cgroup.slot()) })
+    }
+
+    #[inline(always)]
+    fn info(self) -> *mut perf_cgroup_info {
+        field!(self, info).wrapping_byte_add(self.1)
+    }
+
+    #[inline(always)]
+    fn slot(self) -> *mut Stamped<Home<'a, Leader<'a>>> {
+        // SAFETY: This is `per_cpu_ptr()` of a valid cgroup's `info`.
+        storage::cast(unsafe { &raw mut (*self.info()).hook_data })
+    }
+
+    pub(super) fn home(self) -> &'a Home<'a, Leader<'a>> {
+        // SAFETY: By the invariants the slot is valid and ours.
+        unsafe { Stamped::get(self.slot()) }
+    }
+
+    /// Nanoseconds for which the cgroup has run on the CPU, as of the last update.
+    #[inline(always)]
+    pub(super) fn clock(self) -> u64 {
+        // SAFETY: By the invariants the `info` is valid, and its clock stable.
+        unsafe { (*self.info()).time.time }
+    }
+
+    pub(crate) fn id(self) -> u64 {
+        // SAFETY: The cgroup is valid.
+        unsafe { bindings::rust_perf_cgroup_id(self.0.as_ptr()) }
+    }
+
+    /// Copies as much of the last part of the cgroup's path as fits, and a NUL.
+    pub(crate) fn copy_name(self, name: &mut [u8]) {
+        // SAFETY: The cgroup is valid, and the shim writes no more than the length given.
+        unsafe { bindings::rust_perf_cgroup_name(self.0.as_ptr(), name.as_mut_ptr(), name.len()) }
+    }
+}
+
+impl Event<'_> {
+    #[inline(always)]
+    pub(super) fn same_cgroup(self, other: Self) -> bool {
+        field!(self, cgrp) == field!(other, cgrp)
+    }
+}
+
+impl<'a> Cpu<'a> {
+    /// Moves the cgroup clocks over to `next`. Returns the cgroup that was running, and the lowest
+    /// ancestor that the two share.
+    #[inline(always)]
+    pub(crate) fn enter(self, next: Cgroup<'a>) -> Option<(Cgroup<'a>, Cgroup<'a>)> {
+        let previous = Cgroup(NonNull::new(field!(self, cgrp))?, next.1, PhantomData);
+        // SAFETY: We hold the CPU's lock on that CPU, and a cgroup is running.
+        let common: *mut cgroup_subsys_state =
+            unsafe { bindings::perf_hook_enter_cgroup(self.0.as_ptr(), next.0.as_ptr()) };
+        // SAFETY: The root is a common ancestor, so there is one, and `next` keeps it alive.
+        let common = unsafe { NonNull::new_unchecked(common.cast()) };
+        Some((previous, Cgroup(common, next.1, PhantomData)))
+    }
+}

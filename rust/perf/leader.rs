@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A group leader, which is how the policies see a group.
+
+use super::{
+    event::{flag, Event},
+    rbtree::RbTree,
+    storage::{self, Stamped},
+};
+use crate::{
+    bindings::{self, perf_event, perf_event_pmu_context, rb_node},
+    policy::{
+        group::{Class, Group, Node, Shape, State},
+        index::{Home, Index},
+        stat::Stat,
+    },
+};
+use core::{iter, mem::offset_of, ops::Deref, ptr};
+use kernel::sync::atomic::{Atomic, Relaxed};
+
+/// # Invariants
+///
+/// The event leads a group that is in the trees of its context, so it has a PMU context.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Leader<'a>(pub(super) Event<'a>);
+
+/// What the module stores in an event. It has no stamp: any bytes are a valid `Slot`, and its
+/// links are followed only from an index, which sets them when the group is inserted.
+#[repr(C)]
+struct Slot<'a> {
+    tree_node: rb_node,
+    node: Node<Leader<'a>>,
+}
+
+/// What the module stores in a PMU context.
+///
+/// # Safety
+///
+/// `epc` must be valid.
+#[inline(always)]
+pub(super) unsafe fn index_slot<'a>(
+    epc: *mut perf_event_pmu_context,
+) -> *mut Stamped<Index<'a, Leader<'a>>> {
+    // SAFETY: The caller passes a valid object.
+    storage::cast(unsafe { &raw mut (*epc).hook_data })
+}
+
+impl<'a> Leader<'a> {
+    /// # Safety
+    ///
+    /// `event` must meet the type's invariants.
+    #[inline(always)]
+    pub(super) unsafe fn new(event: Event<'a>) -> Self {
+        Self(event)
+    }
+
+    /// # Safety
+    ///
+    /// `event` must meet the invariants of this type and of [`Event`].
+    #[inline(always)]
+    pub(super) unsafe fn from_raw(event: *mut perf_event) -> Self {
+        // SAFETY: The caller's duty.
+        Self(unsafe { Event::new(event) })
+    }
+
+    /// # Safety
+    ///
+    /// `node` must be null, or the [`Self::tree_node`] of a leader that is valid for `'a`.
+    pub(super) unsafe fn from_tree_node(node: *mut rb_node) -> Option<Self> {
+        const OFFSET: usize = offset_of!(perf_event, hook_data) + offset_of!(Slot<'_>, tree_node);
+        // SAFETY: The node lies at that offset in such a leader.
+        (!node.is_null()).then(|| unsafe { Self::from_raw(node.byte_sub(OFFSET).cast()) })
+    }
+
+    #[inline(always)]
+    pub(super) fn as_ptr(self) -> *mut perf_event {
+        self.0 .0.as_ptr()
+    }
+
+    #[inline(always)]
+    pub(crate) fn event(self) -> Event<'a> {
+        self.0
+    }
+
+    #[inline(always)]
+    fn slot(self) -> *mut Slot<'a> {
+        storage::cast(field_ptr!(self.0, hook_data))
+    }
+
+    pub(super) fn tree_node(self) -> *mut rb_node {
+        // SAFETY: The slot lies within a valid event.
+        unsafe { &raw mut (*self.slot()).tree_node }
+    }
+
+    /// The group's place in the C core's order.
+    pub(crate) fn core_ticket(self) -> u64 {
+        field!(self.0, group_index)
+    }
+}
+
+impl<'a> Event<'a> {
+    /// Clears what an earlier generation left in the event.
+    pub(crate) fn forget(self) {
+        Leader(self).forget();
+    }
+}
+
+impl<'a> Deref for Leader<'a> {
+    type Target = Node<Self>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Node<Self> {
+        // SAFETY: The slot lies within a valid event, and the context's lock keeps other CPUs out.
+        unsafe { &(*self.slot()).node }
+    }
+}
+
+/// Whether `new` can take over the counter of `old`.
+#[inline(always)]
+fn member_can_replace(new: Event<'_>, old: Event<'_>) -> Result<(), Stat> {
+    let differences = iter::zip(new.programming(), old.programming());
+    if differences.fold(0, |bits, (a, b)| bits | a ^ b) != 0 {
+        Err(Stat::RefusedNoTwin)
+    } else if field!(old, pending_disable) | field!(new, pending_disable) != 0 {
+        Err(Stat::RefusedPendingDisable)
+    } else {
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn siblings_can_replace(new: Event<'_>, old: Event<'_>) -> Result<(), Stat> {
+    if field!(new, nr_siblings) != field!(old, nr_siblings) {
+        return Err(Stat::RefusedNoTwin);
+    }
+    iter::zip(new.siblings(), old.siblings()).try_for_each(|(new, old)| {
+        match (new.state(), old.state()) {
+            (State::Inactive, State::Active) | (State::Off, State::Off) => {
+                member_can_replace(new, old)
+            }
+            _ => Err(Stat::RefusedNoTwin),
+        }
+    })
+}
+
+impl<'a> Group<'a> for Leader<'a> {
+    type Tree = RbTree;
+
+    #[inline(always)]
+    fn index(self) -> &'a Index<'a, Self> {
+        let epc = field!(self.0, pmu_ctx);
+        // SAFETY: The group keeps its PMU context alive, and the context's lock guards that.
+        unsafe { Stamped::get(index_slot(epc)) }
+    }
+
+    #[inline(always)]
+    fn is_in(self, index: &Index<'a, Self>) -> bool {
+        let epc = field!(self.0, pmu_ctx);
+        // SAFETY: The group keeps its PMU context alive.
+        ptr::eq(unsafe { &raw const (*index_slot(epc)).value }, index)
+    }
+
+    #[inline(always)]
+    fn class(self) -> Class {
+        match self.0.flags() & flag::PINNED {
+            0 => Class::Flexible,
+            _ => Class::Pinned,
+        }
+    }
+
+    #[inline(always)]
+    fn cpu(self) -> Option<u32> {
+        self.0.cpu()
+    }
+
+    fn cgroup_id(self) -> u64 {
+        self.0.cgroup().map_or(0, |cgroup| cgroup.id())
+    }
+
+    fn cgroup_home(self) -> Option<&'a Home<'a, Self>> {
+        Some(self.0.cgroup()?.home())
+    }
+
+    #[inline(always)]
+    fn same_cgroup(self, other: Self) -> bool {
+        self.0.same_cgroup(other.0)
+    }
+
+    #[inline(always)]
+    fn state(self) -> State {
+        self.0.state()
+    }
+
+    fn shape(self) -> Shape {
+        let mut hash = 0u64;
+        let mut size = 0u8;
+        let mut note = |member: Event<'_>| {
+            for word in member.programming() {
+                hash = (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            }
+            size = size.saturating_add((!member.is_software()).into());
+        };
+        note(self.0);
+        self.0.siblings().for_each(note);
+        Shape {
+            size,
+            signature: (hash >> 32) as u32,
+        }
+    }
+
+    #[inline(always)]
+    fn is_exclusive(self) -> bool {
+        self.0.flags() & flag::EXCLUSIVE != 0
+    }
+
+    #[inline(always)]
+    fn is_mapped(self) -> bool {
+        let count = field_ptr!(self.0, mmap_count.refs.counter);
+        // SAFETY: It is the `atomic_t` of a `refcount_t` in a valid event.
+        unsafe { Atomic::<i32>::from_ptr(count) }.load(Relaxed) != 0
+    }
+
+    #[inline(always)]
+    fn is_software(self) -> bool {
+        field!(self.0, group_caps) as u32 & bindings::RUST_PERF_CAP_SOFTWARE != 0
+    }
+
+    #[inline(always)]
+    fn can_replace(self, from: Self) -> Result<(), Stat> {
+        let (new, old) = (self.0, from.0);
+        let caps = field!(new, group_caps) & field!(old, group_caps);
+        if caps as u32 & bindings::RUST_PERF_CAP_HANDOVER == 0 || self.is_exclusive() {
+            return Err(Stat::RefusedUnsupported);
+        }
+        if field!(new, nr_siblings) | field!(old, nr_siblings) != 0 {
+            siblings_can_replace(new, old)?;
+        }
+        member_can_replace(new, old)
+    }
+
+    #[inline(always)]
+    fn clock(self) -> u64 {
+        self.0
+            .cgroup()
+            .map_or_else(|| self.0.context().clock(), |cgroup| cgroup.clock())
+    }
+
+    #[inline(always)]
+    fn enabled(self) -> u64 {
+        field!(self.0, total_time_enabled)
+    }
+
+    #[inline(always)]
+    fn running(self) -> u64 {
+        field!(self.0, total_time_running)
+    }
+}

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Safe types over the perf core's objects.
+//!
+//! # Locking
+//!
+//! A handle with the lifetime `'a` exists only while the lock of its context is held with
+//! interrupts off. Only the entry points in [`hooks`] make the first handle, and all others are
+//! reached from it. So holding one is the proof that its fields, and the module's storage in it,
+//! are ours to use. The exception is [`side_band`], whose readers rely on RCU.
+//!
+//! The module takes no lock of its own. The core's order is `ctx->mutex`, the run-queue lock, the
+//! CPU's `ctx->lock`, the task's `ctx->lock`.
+
+/// Reads a field of a C object.
+///
+/// No reference is made, since other CPUs and NMIs write to the object's other fields.
+macro_rules! field {
+    ($handle:expr, $($path:tt)+) => {{
+        let object = $handle.0.as_ptr();
+        // SAFETY: By the invariant of every handle, the object is valid and its context locked.
+        #[allow(unused_unsafe)]
+        let value = unsafe { (*object).$($path)+ };
+        value
+    }};
+}
+
+/// The address of a field of a C object.
+macro_rules! field_ptr {
+    ($handle:expr, $($path:tt)+) => {{
+        let object = $handle.0.as_ptr();
+        // SAFETY: By the invariant of every handle, the object is valid.
+        #[allow(unused_unsafe)]
+        let address = unsafe { &raw mut (*object).$($path)+ };
+        address
+    }};
+}
+
+pub(crate) mod cgroup;
+pub(crate) mod context;
+pub(crate) mod cpu;
+pub(crate) mod event;
+pub(crate) mod files;
+pub(crate) mod hooks;
+pub(crate) mod leader;
+mod list;
+pub(crate) mod pmu;
+mod rbtree;
+mod side_band;
+pub(crate) mod stats;
+pub(crate) mod storage;

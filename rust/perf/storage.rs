@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The words that the core reserves for the module in each of its objects.
+//!
+//! They outlive the module, and the core goes on changing its trees while no module is attached.
+//! So what a module stores is valid only for the generation in which it was stored.
+
+use crate::bindings;
+use core::mem::{align_of, size_of};
+
+/// This attachment's generation. Only meaningful inside a hook.
+#[inline(always)]
+pub(super) fn generation() -> u64 {
+    // SAFETY: The core writes it only while no module is registered, so no hook is running.
+    unsafe { bindings::perf_sched_generation }
+}
+
+/// The reserved words as a `T`. The build fails if that does not fit.
+#[inline(always)]
+pub(super) fn cast<T, const WORDS: usize>(words: *mut [u64; WORDS]) -> *mut T {
+    const { assert!(size_of::<T>() <= WORDS * 8 && align_of::<T>() <= align_of::<u64>()) };
+    words.cast()
+}
+
+/// A `T` that reads as fresh in each generation.
+#[repr(C)]
+pub(super) struct Stamped<T> {
+    generation: u64,
+    pub(super) value: T,
+}
+
+impl<T: Default> Stamped<T> {
+    /// The value, if it has been used in this generation.
+    ///
+    /// # Safety
+    ///
+    /// `this` must be valid for `'a`, only ever used as this type within a generation, and not
+    /// used by another CPU during `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn peek<'a>(this: *mut Self) -> Option<&'a T> {
+        // SAFETY: A current stamp means that `get` has stored a `T`. The rest is the caller's.
+        unsafe { ((*this).generation == generation()).then(|| &(*this).value) }
+    }
+
+    /// The value, which is reset at its first use in each generation.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::peek`].
+    #[inline(always)]
+    pub(super) unsafe fn get<'a>(this: *mut Self) -> &'a T {
+        #[cold]
+        fn fresh<T: Default>() -> Stamped<T> {
+            Stamped {
+                generation: generation(),
+                value: T::default(),
+            }
+        }
+
+        // SAFETY: No reference to a stale value exists, so it may be overwritten. The rest is the
+        // caller's.
+        unsafe {
+            if (*this).generation != generation() {
+                this.write(fresh());
+            }
+            &(*this).value
+        }
+    }
+}
+
+const fn size_of_field<T, F>(_: fn(&T) -> &F) -> usize {
+    size_of::<F>()
+}
+
+/// What the hooks add to each event.
+pub(crate) const EVENT_BYTES: usize = size_of_field(|e: &bindings::perf_event| &e.hook_data);
+
+/// What the hooks add to each cgroup, per CPU.
+pub(crate) const CGROUP_BYTES: usize = size_of_field(|c: &bindings::perf_cgroup_info| &c.hook_data);

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Telling users what each event gets, and why.
+
+use crate::{
+    adopt, failure,
+    perf::{event::Event, hooks},
+    policy::{
+        group::{longest_wait, Group, State},
+        status::{self, Status},
+    },
+};
+use core::fmt::{self, Display, Write};
+use kernel::{cpu::nr_cpu_ids, prelude::*};
+
+/// A name that was copied while its owner was locked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Name([u8; 40]);
+
+impl Name {
+    const EMPTY: Self = Self([0; 40]);
+
+    fn new(text: impl Iterator<Item = u8>) -> Self {
+        let mut name = Self::EMPTY;
+        name.0
+            .iter_mut()
+            .zip(text)
+            .for_each(|(to, from)| *to = from);
+        name
+    }
+}
+
+impl Display for Name {
+    /// Users name their cgroups, so keep them from forging columns or control sequences.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut bytes = self.0.iter().take_while(|&&byte| byte != 0);
+        bytes.try_for_each(|&b| f.write_char(if b.is_ascii_graphic() { b.into() } else { '?' }))
+    }
+}
+
+/// What an event measures.
+enum Target {
+    Cpu,
+    Task(i32),
+    Cgroup(Name),
+}
+
+impl Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu => f.write_str("cpu"),
+            Self::Task(pid) => write!(f, "task:{pid}"),
+            Self::Cgroup(Name([0, ..])) => f.write_str("cgroup:/"),
+            Self::Cgroup(name) => write!(f, "cgroup:{name}"),
+        }
+    }
+}
+
+/// The share of its enabled time for which an event has counted, in tenths of a percent.
+struct Share(u64);
+
+impl Display for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}%", self.0 / 10, self.0 % 10)
+    }
+}
+
+/// What an event's owner may know of it.
+struct Standing {
+    status: Status,
+    share: Share,
+    longest_wait_us: u64,
+    /// The CPU on which it holds a counter or waits for one, while its target runs.
+    competes_on: Option<u32>,
+}
+
+impl Standing {
+    /// `indexed` says that the module schedules the event's context.
+    fn of(event: Event<'_>, indexed: bool) -> Self {
+        let leader = event.leader();
+        let group = leader.filter(|_| indexed);
+        let last_cpu = group.and_then(|group| group.index().last_cpu());
+        let ctx = event.context();
+        let elsewhere = event
+            .cpu()
+            .zip(last_cpu)
+            .is_some_and(|(bound, last)| bound != last);
+        let idle = if event
+            .cgroup()
+            .is_some_and(|cgroup| !cgroup.is_running(event))
+        {
+            Some(Status::CgroupNotRunning)
+        } else {
+            (ctx.is_task() && (!ctx.is_running() || elsewhere)).then_some(Status::TaskNotRunning)
+        };
+
+        let enabled =
+            event.state() != State::Off && leader.is_some_and(|l| l.state() != State::Off);
+        let status = match group {
+            _ if event.state() == State::Active => Status::Counting,
+            _ if event.is_in_error() => Status::InError,
+            _ if leader.is_some_and(|leader| leader.event().is_in_error()) => Status::InError,
+            _ if event.has_exited() => Status::TaskNotRunning,
+            _ if !enabled => Status::Disabled,
+            Some(group) => status::explain(group, idle),
+            None => idle.unwrap_or(Status::Waiting),
+        };
+
+        let (time_enabled, time_running) = event.family_times();
+        let share = match time_running.checked_mul(1000) {
+            Some(scaled) => scaled.checked_div(time_enabled),
+            None => time_running.checked_div(time_enabled / 1000),
+        };
+        Self {
+            status,
+            share: Share(share.unwrap_or(0)),
+            longest_wait_us: group.map_or(0, |group| (u64::from(longest_wait(group)) << 10) / 1000),
+            competes_on: event
+                .on_cpu()
+                .or(event.cpu())
+                .or(last_cpu)
+                .filter(|_| enabled && idle.is_none()),
+        }
+    }
+}
+
+/// Adds to `/proc/PID/fdinfo`. It says nothing about any other event.
+pub(crate) fn fdinfo(event: Event<'_>, out: &mut dyn Write) -> fmt::Result {
+    let standing = Standing::of(event, adopt::ensure(event.context()));
+    writeln!(out, "rust_perf.status:\t{}", standing.status.name())?;
+    writeln!(out, "rust_perf.share:\t{}", standing.share)?;
+    writeln!(
+        out,
+        "rust_perf.longest_wait_us:\t{}",
+        standing.longest_wait_us
+    )
+}
+
+/// One event, for root.
+struct Row {
+    id: u64,
+    group: u64,
+    pmu: Name,
+    cpu: Option<u32>,
+    target: Target,
+    config: (u32, u64),
+    standing: Standing,
+}
+
+impl Row {
+    fn of(event: Event<'_>) -> Self {
+        let ctx = event.context();
+        let target = match event.cgroup() {
+            Some(cgroup) => {
+                let mut name = Name::EMPTY;
+                cgroup.copy_name(&mut name.0);
+                Target::Cgroup(name)
+            }
+            None if ctx.is_task() => Target::Task(ctx.pid()),
+            None => Target::Cpu,
+        };
+        Self {
+            id: event.id(),
+            group: event.leader().map_or(event, |leader| leader.event()).id(),
+            pmu: Name::new(event.pmu_name()),
+            cpu: event.cpu(),
+            target,
+            config: event.config(),
+            // This is no hook, so the index may be one that the core no longer keeps us told of.
+            standing: Standing::of(event, failure::is_scheduling() && ctx.is_adopted()),
+        }
+    }
+}
+
+impl Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (standing, (kind, config)) = (&self.standing, self.config);
+        write!(f, "{} {} ", self.id, self.pmu)?;
+        match self.cpu {
+            Some(cpu) => write!(f, "{cpu}")?,
+            None => f.write_str("any")?,
+        }
+        write!(f, " {} {kind}:{config:#x} {} ", self.target, self.group)?;
+        write!(
+            f,
+            "{} {} {}",
+            standing.status.name(),
+            standing.share,
+            standing.longest_wait_us
+        )
+    }
+}
+
+/// Writes the table of all events.
+pub(crate) fn events(out: &mut dyn Write) -> fmt::Result {
+    let mut result = writeln!(
+        out,
+        "ID PMU CPU TARGET TYPE:CONFIG GROUP STATUS SHARE LONGEST_WAIT_US"
+    );
+    hooks::for_each_event(&mut |event| result = result.and(writeln!(out, "{}", Row::of(event))));
+    result
+}
+
+/// The events that hold or wait for a counter right now, PMU by PMU.
+fn competitors() -> Result<KVVec<Row>> {
+    let mut capacity = 64;
+    loop {
+        // Rows are made with interrupts off, so there must be room for them beforehand.
+        let (mut rows, mut missed) = (KVVec::with_capacity(capacity, GFP_KERNEL)?, 0usize);
+        hooks::for_each_event(&mut |event| {
+            let row = Row::of(event);
+            if !event.is_software() && row.standing.competes_on.is_some() {
+                missed = missed.saturating_add(rows.push_within_capacity(row).is_err().into());
+            }
+        });
+        if missed == 0 {
+            return Ok(rows);
+        }
+        capacity = capacity.saturating_add(missed).saturating_mul(2);
+    }
+}
+
+/// Writes, for each PMU and CPU, who holds the counters and who waits.
+pub(crate) fn counters(out: &mut dyn Write) -> Result {
+    let rows = competitors()?;
+    let mut rest = rows.as_slice();
+    while let Some(pmu) = rest.first().map(|row| row.pmu) {
+        let end = rest
+            .iter()
+            .position(|row| row.pmu != pmu)
+            .unwrap_or(rest.len());
+        let (rows, later) = rest.split_at_checked(end).unwrap_or((rest, &[]));
+        rest = later;
+        for cpu in 0..nr_cpu_ids() {
+            let here = || {
+                rows.iter()
+                    .rev()
+                    .filter(|row| row.standing.competes_on == Some(cpu))
+            };
+            if here().next().is_some() {
+                writeln!(out, "cpu{cpu} {pmu}")?;
+            }
+            for (verb, holds) in [("holds", true), ("waits", false)] {
+                for row in here().filter(|row| (row.standing.status == Status::Counting) == holds) {
+                    writeln!(out, "  {verb} {row}")?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
