@@ -5,6 +5,7 @@
 //! See `Documentation/architecture.rst`.
 
 mod adopt;
+mod arch;
 mod bindings;
 mod control;
 mod failure;
@@ -32,16 +33,21 @@ module! {
 struct RustPerf {
     _attached: failure::Attached,
     _scheduler: hooks::Registration<RustScheduler>,
+    _overflow: arch::overflow::Registration,
     _files: files::Registration,
 }
 
 impl kernel::Module for RustPerf {
     fn init(_: &'static ThisModule) -> Result<Self> {
         let files = files::Registration::new()?;
+        // The scheduler restarts every event as it comes and goes. Under C's handler, that would
+        // lose an overflow that is pending.
+        let overflow = arch::overflow::Registration::new()?;
         let scheduler = hooks::Registration::new().inspect_err(|&error| explain_refusal(error))?;
         Ok(Self {
             _attached: failure::Attached::new(),
             _scheduler: scheduler,
+            _overflow: overflow,
             _files: files,
         })
     }
@@ -61,5 +67,6 @@ fn explain_refusal(error: Error) {
 /// Writes `/sys/kernel/rust_perf/stats`.
 fn show_stats(out: &mut dyn fmt::Write) -> fmt::Result {
     policy::stat::Stat::show(out)?;
+    arch::overflow::Stat::show(out)?;
     Ok(())
 }

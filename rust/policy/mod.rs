@@ -16,6 +16,7 @@ mod merge;
 pub mod mixed;
 pub(crate) mod named;
 mod packer;
+pub mod period;
 pub mod queue;
 mod ring;
 pub mod schedule;

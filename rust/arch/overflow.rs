@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The CPU PMU's overflow interrupt.
+//!
+//! Each handler stops the PMU, updates, reloads and samples the counters that overflowed, and
+//! restores the enable state that it found. It declines to C only before touching the hardware.
+//!
+//! Handlers may run as NMIs. They take no lock, and share an event's fields with interrupted C
+//! code that relies on `prev_count` changing under it.
+
+mod event;
+
+#[cfg(CONFIG_ARM64)]
+mod arm64;
+#[cfg(CONFIG_ARM64)]
+pub(crate) use arm64::Registration;
+
+#[cfg(CONFIG_X86_64)]
+mod x86;
+#[cfg(CONFIG_X86_64)]
+pub(crate) use x86::Registration;
+
+use kernel::prelude::*;
+
+use crate::perf::stats::{counters, Stats};
+
+counters! {
+    /// What the handlers have done. Both architectures show every name.
+    #[allow(dead_code)]
+    pub(crate) enum Stat in Overflow {
+        Handled => "overflows_handled",
+        Deferred => "overflows_deferred",
+        PeriodsMissed => "overflow_periods_missed",
+        StatusStuck => "overflow_status_stuck",
+        Declined => "overflows_declined",
+        DeclinedBranches => "overflows_declined_branches",
+        DeclinedPebs => "overflows_declined_pebs",
+        DeclinedBts => "overflows_declined_bts",
+        DeclinedTopdown => "overflows_declined_topdown",
+        DeclinedAcr => "overflows_declined_acr",
+        DeclinedCheckpoint => "overflows_declined_checkpoint",
+        DeclinedStatus => "overflows_declined_status",
+        DeclinedPmu => "overflows_declined_pmu",
+    }
+}
+
+impl Stat {
+    #[inline(always)]
+    fn add(self, amount: u64) {
+        // SAFETY: This is private to the hooks, which all run with interrupts off.
+        unsafe { Stats::local() }.add(self, amount);
+    }
+
+    #[inline(always)]
+    fn inc(self) {
+        self.add(1);
+    }
+}
+
+/// Logs why the kernel refused the hooks.
+fn explain_refusal(error: &Error) {
+    if *error == EBUSY {
+        pr_err!("another module already handles PMU overflows\n");
+    } else {
+        pr_err!(
+            "this kernel's overflow hooks are of another version: rebuild it with our patches\n"
+        );
+    }
+}
+
+/// Counts an interrupt that C is to handle, and why.
+#[cold]
+fn count_decline(reason: Stat) {
+    Stat::Declined.inc();
+    reason.inc();
+}
+
+/// The indices of the counters in a mask, lowest first.
+struct Counters(u64);
+
+impl Iterator for Counters {
+    type Item = u32;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<u32> {
+        let index = core::num::NonZeroU64::new(self.0)?.trailing_zeros();
+        self.0 &= self.0.wrapping_sub(1);
+        Some(index)
+    }
+}

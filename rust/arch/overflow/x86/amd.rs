@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! AMD PerfMonV2.
+
+use kernel::ffi::c_int;
+
+use super::pmu::{Msr, Pmu};
+use crate::arch::overflow::event::{Counter, Regs};
+use crate::arch::overflow::Counters;
+
+const GLOBAL_STATUS: Msr = Msr(0xc000_0300);
+const GLOBAL_CONTROL: Msr = Msr(0xc000_0301);
+const GLOBAL_STATUS_CLEAR: Msr = Msr(0xc000_0302);
+
+/// Handles an NMI, and returns the number of overflows found.
+///
+/// The status says which counters overflowed, so no other counter is read. The local APIC does
+/// not mask the interrupt on delivery.
+#[inline(always)]
+pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
+    let paused = pmu.pause();
+    GLOBAL_CONTROL.write(0);
+
+    let mut handled: c_int = 0;
+    let status = GLOBAL_STATUS.read();
+    if status != 0 {
+        let overflows = status & pmu.general_counters() & pmu.active();
+        for counter in Counters(overflows).filter_map(|index| pmu.counter(index)) {
+            handled = handled.wrapping_add(counter.is_active().into());
+            counter.serve(counter.read(), regs);
+        }
+        GLOBAL_STATUS_CLEAR.write(status);
+        pmu.count_interrupt();
+    }
+
+    if pmu.resume(paused) {
+        GLOBAL_CONTROL.write(pmu.global_enable());
+    }
+    handled
+}

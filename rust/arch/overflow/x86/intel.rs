@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Intel architectural performance monitoring, version 2 and later.
+
+use kernel::ffi::c_int;
+
+use super::bit;
+use super::pmu::{Msr, Pmu};
+use crate::arch::overflow::event::{Counter, Regs};
+use crate::arch::overflow::Stat;
+use crate::arch::overflow::{count_decline, Counters};
+use crate::bindings;
+
+const FIXED_CONTROL: Msr = Msr(0x38d);
+const GLOBAL_STATUS: Msr = Msr(0x38e);
+const GLOBAL_CONTROL: Msr = Msr(0x38f);
+const GLOBAL_STATUS_RESET: Msr = Msr(0x390);
+
+/// The status bits below this one are general-purpose and fixed counters.
+const PLAIN_COUNTERS: u32 = 47;
+/// How many status words one NMI handles before it takes the status for stuck.
+const MAX_ROUNDS: u32 = 100;
+
+/// Handles an NMI, and returns the number of causes found.
+#[inline(always)]
+pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
+    pmu.unmask_at(bindings::X86_PMI_ACK_EARLY);
+    let paused = pmu.pause();
+    GLOBAL_CONTROL.write(0);
+
+    let handled = drain_status(pmu, regs);
+
+    pmu.unmask_at(bindings::X86_PMI_ACK_MID);
+    if pmu.resume(paused) {
+        // Throttling stops a fixed counter in the driver's copy of the register only.
+        if let Some(control) = pmu.take_fixed_control() {
+            FIXED_CONTROL.write(control);
+        }
+        GLOBAL_CONTROL.write(pmu.global_enable() & !pmu.guest_only());
+    }
+    pmu.unmask_at(bindings::X86_PMI_ACK_LATE);
+    handled
+}
+
+fn plain_counters(pmu: Pmu<'_>) -> u64 {
+    pmu.global_enable() & (bit(PLAIN_COUNTERS).wrapping_sub(1))
+}
+
+/// Acknowledges and handles the status until it reads zero.
+#[inline(always)]
+fn drain_status(pmu: Pmu<'_>, regs: Regs) -> c_int {
+    let mut handled: c_int = 0;
+    let mut rounds_left = MAX_ROUNDS;
+    loop {
+        let status = GLOBAL_STATUS.read();
+        if status == 0 {
+            return handled;
+        }
+        GLOBAL_STATUS_RESET.write(status);
+        let Some(fewer) = rounds_left.checked_sub(1) else {
+            recover(pmu);
+            return handled;
+        };
+        rounds_left = fewer;
+
+        handled = handled.wrapping_add(if status & !plain_counters(pmu) == 0 {
+            pmu.count_interrupt();
+            pmu.serve(status, regs);
+            Counters(status).count() as c_int
+        } else {
+            count_decline(Stat::DeclinedStatus);
+            pmu.handle_status_in_c(status, regs)
+        });
+    }
+}
+
+/// Resets a PMU whose status will not clear, and puts every count and event back.
+#[cold]
+#[inline(never)]
+fn recover(pmu: Pmu<'_>) {
+    let counters = || Counters(plain_counters(pmu)).filter_map(|index| pmu.counter(index));
+    let mut readings = [0; PLAIN_COUNTERS as usize];
+
+    for (counter, reading) in counters().zip(&mut readings) {
+        *reading = counter.read();
+    }
+    pmu.reset();
+    for (counter, &reading) in counters().zip(&readings) {
+        counter.write(reading);
+        if counter.is_active() {
+            counter.enable();
+        }
+    }
+    Stat::StatusStuck.inc();
+}

@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Safe access to this CPU's PMU, and to the driver's state behind its descriptor.
+
+use kernel::ffi::c_int;
+
+use super::bit;
+use crate::arch::overflow::event::{Counter, Event, Placement, Regs};
+use crate::arch::overflow::Counters;
+use crate::bindings;
+use crate::policy::period::{self, Width};
+
+/// The length of the descriptor's arrays, which have an entry for each bit of a mask.
+const MAX_COUNTERS: u32 = u64::BITS;
+/// Some CPUs miss the overflow of a counter that is set to -1.
+const MIN_DISTANCE: i64 = 2;
+/// A Merge counter holds bits 63:48 of its pair's value, which is always negative.
+const MERGE_SIGN_EXTENSION: u64 = 0xffff;
+
+/// A model-specific register of the PMU.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Msr(pub(super) u32);
+
+impl Msr {
+    /// The register's value.
+    #[inline(always)]
+    pub(super) fn read(self) -> u64 {
+        // SAFETY: Reading a PMU register has no side effect, and the kernel fixes up a fault.
+        unsafe { bindings::rust_perf_pmu_rdmsr(self.0) }
+    }
+
+    /// Sets the register.
+    #[inline(always)]
+    pub(super) fn write(self, value: u64) {
+        // SAFETY: The handlers name only control, status and counter registers, none of which
+        // makes the CPU access memory. The kernel fixes up a fault.
+        unsafe { bindings::rust_perf_pmu_wrmsr(self.0, value) };
+    }
+}
+
+/// The driver's `enabled` flag as [`Pmu::pause`] found it.
+#[must_use]
+pub(super) struct Paused(c_int);
+
+/// This CPU's PMU, during its NMI.
+///
+/// # Invariants
+///
+/// The descriptor is this CPU's, and this is its NMI. So each pointer in it is valid, nothing
+/// but our own calls changes what they point to, and every event is a plain counter.
+#[derive(Clone, Copy)]
+pub(super) struct Pmu<'a>(&'a bindings::x86_pmi_desc);
+
+impl Pmu<'_> {
+    /// # Safety
+    ///
+    /// `desc` is the argument of the running hook, which the result does not outlive, and the
+    /// hook's `uses` is zero.
+    pub(super) unsafe fn new(desc: *const bindings::x86_pmi_desc) -> Self {
+        // SAFETY: The kernel writes the descriptor only before it calls the hook.
+        // INVARIANT: By the caller's promise.
+        Self(unsafe { &*desc })
+    }
+
+    /// One of `X86_PMI_KIND_*`.
+    pub(super) fn kind(self) -> u32 {
+        self.0.kind
+    }
+
+    /// The general-purpose counters.
+    pub(super) fn general_counters(self) -> u64 {
+        self.0.cntr_mask
+    }
+
+    /// The counters whose events are started. Taking a sample can change this.
+    pub(super) fn active(self) -> u64 {
+        // SAFETY: Valid, by the invariant.
+        unsafe { *self.0.active_mask as u64 }
+    }
+
+    /// The value of the global control register that enables every counter.
+    pub(super) fn global_enable(self) -> u64 {
+        // SAFETY: Valid, by the invariant.
+        unsafe { *self.0.global_ctrl }
+    }
+
+    /// The counters that count only in a guest.
+    pub(super) fn guest_only(self) -> u64 {
+        // SAFETY: Valid, by the invariant.
+        unsafe { *self.0.guest_mask }
+    }
+
+    /// The value that the fixed counters' control register is yet to be given, if any.
+    pub(super) fn take_fixed_control(self) -> Option<u64> {
+        // SAFETY: Valid and ours to change, by the invariant.
+        unsafe {
+            let wanted = *self.0.fixed_ctrl;
+            (wanted != *self.0.active_fixed_ctrl).then(|| {
+                *self.0.active_fixed_ctrl = wanted;
+                wanted
+            })
+        }
+    }
+
+    /// Tells the driver that the PMU is disabled, so that restarting an event starts no counter.
+    pub(super) fn pause(self) -> Paused {
+        // SAFETY: Valid and ours to change, by the invariant.
+        Paused(unsafe { self.0.enabled.replace(0) })
+    }
+
+    /// Undoes [`Self::pause`], and returns whether the PMU was enabled before it.
+    pub(super) fn resume(self, paused: Paused) -> bool {
+        // SAFETY: Valid and ours to change, by the invariant.
+        unsafe { *self.0.enabled = paused.0 };
+        paused.0 != 0
+    }
+
+    /// Lets the local APIC deliver the next overflow.
+    #[inline(always)]
+    pub(super) fn unmask(self) {
+        if let Some(unmask) = self.0.unmask {
+            // SAFETY: It writes one register of this CPU's APIC, which any context may do.
+            unsafe { unmask() };
+        }
+    }
+
+    /// Unmasks if this model wants that at `moment`, one of `X86_PMI_ACK_*`.
+    #[inline(always)]
+    pub(super) fn unmask_at(self, moment: u32) {
+        if self.0.ack == moment {
+            self.unmask();
+        }
+    }
+
+    /// Counts an interrupt in `/proc/interrupts`.
+    pub(super) fn count_interrupt(self) {
+        // SAFETY: An NMI cannot move to another CPU.
+        unsafe { bindings::rust_perf_count_pmi() };
+    }
+
+    /// On AMD, claims an NMI without a cause if it comes soon after one with a cause.
+    pub(super) fn claim_late_nmi(self, handled: c_int) -> c_int {
+        match self.0.nmi_window {
+            // SAFETY: It uses only this CPU's time stamp, as in the driver's own handler.
+            Some(window) => unsafe { window(handled) },
+            None => handled,
+        }
+    }
+
+    /// On Intel, has C handle an acknowledged `status`, and returns the number of causes in it.
+    pub(super) fn handle_status_in_c(self, status: u64, regs: Regs) -> c_int {
+        match self.0.handle_status {
+            // SAFETY: The driver's own handler makes the same call, with the same registers.
+            Some(handle) => unsafe { handle(regs.as_ptr(), status) },
+            None => 0,
+        }
+    }
+
+    /// On Intel, has C clear every counter and event selector.
+    pub(super) fn reset(self) {
+        if let Some(reset) = self.0.reset {
+            // SAFETY: The driver's own handler makes the same call, in the same NMI context.
+            unsafe { reset() };
+        }
+    }
+
+    /// The counter `index`, if an event holds it.
+    #[inline(always)]
+    pub(super) fn counter(&self, index: u32) -> Option<X86Counter<'_>> {
+        let index = index % MAX_COUNTERS;
+        // SAFETY: The index is within `events`, in which each entry is null or the event on that
+        // counter.
+        let event = unsafe { Event::new(*self.0.events.add(index as usize)) }?;
+        Some(X86Counter {
+            pmu: *self,
+            event,
+            index,
+        })
+    }
+
+    /// Reloads and samples each counter in `overflows`, while the PMU is stopped.
+    #[inline(always)]
+    pub(super) fn serve(self, overflows: u64, regs: Regs) {
+        for counter in Counters(overflows & self.active()).filter_map(|i| self.counter(i)) {
+            counter.serve(counter.read(), regs);
+        }
+    }
+}
+
+/// A counter and the event that holds it.
+///
+/// # Invariants
+///
+/// `index` is below [`MAX_COUNTERS`].
+pub(super) struct X86Counter<'a> {
+    pmu: Pmu<'a>,
+    event: Event,
+    index: u32,
+}
+
+impl X86Counter<'_> {
+    fn placement(&self) -> Placement {
+        self.event.placement()
+    }
+
+    /// Whether the event is started.
+    pub(super) fn is_active(&self) -> bool {
+        self.pmu.active() & bit(self.index) != 0
+    }
+
+    /// The register that selects and enables the event.
+    pub(super) fn select(&self) -> Msr {
+        Msr(self.placement().select_msr)
+    }
+
+    /// For an AMD pair, the event selector of its Merge counter.
+    pub(super) fn merge_select(&self) -> Option<Msr> {
+        self.merge_register(self.pmu.0.config_addr)
+    }
+
+    #[inline(always)]
+    fn merge_register(&self, address: Option<unsafe extern "C" fn(c_int) -> u32>) -> Option<Msr> {
+        if self.placement().flags & self.pmu.0.pair_flag as u32 == 0 {
+            return None;
+        }
+        // SAFETY: Both of the descriptor's address functions are arithmetic on a counter's index.
+        address.map(|address| Msr(unsafe { address(self.index.wrapping_add(1) as c_int) }))
+    }
+
+    /// Sets the counter.
+    #[inline(always)]
+    pub(super) fn write(&self, value: u64) {
+        Msr(self.placement().counter_msr).write(self.width().truncate(value));
+    }
+
+    /// Has the driver program and enable the counter again.
+    pub(super) fn enable(&self) {
+        if let Some(enable) = self.pmu.0.enable_event {
+            // SAFETY: The event holds its counter. The driver does this in an NMI too, whenever
+            // a frequency adjustment restarts an event.
+            unsafe { enable(self.event.as_ptr()) };
+        }
+    }
+
+    /// Reloads the stopped counter, which has overflowed to `reading`, and takes its sample.
+    ///
+    /// An earlier sample of this NMI may have throttled the event's group. Then there is no
+    /// sample, as in C, but there is a reload: unthrottling does none, and a counter left past
+    /// zero would never interrupt again.
+    #[inline(always)]
+    pub(super) fn serve(&self, reading: u64, regs: Regs) {
+        if let Some(expiry) = self.event.reload(self, reading) {
+            if self.is_active() {
+                self.event.sample(expiry, regs);
+            }
+        }
+    }
+}
+
+impl Counter for X86Counter<'_> {
+    // An NMI is not held off: a whole period passes only if it is shorter than the skid.
+    const REPORTS_MISSED_PERIODS: bool = false;
+
+    #[inline(always)]
+    fn width(&self) -> Width {
+        Width::from_mask(self.pmu.0.cntval_mask)
+    }
+
+    #[inline(always)]
+    fn read(&self) -> u64 {
+        // SAFETY: The driver chose the index for a counter that the CPU has.
+        unsafe { bindings::rust_perf_rdpmc(self.placement().rdpmc_index) }
+    }
+
+    #[inline(always)]
+    fn arm(&self, left: i64) -> i64 {
+        let desc = self.pmu.0;
+        let mut distance = period::distance(left, MIN_DISTANCE, desc.max_period as i64);
+        if let Some(limit) = desc.limit_period {
+            // SAFETY: It reads the live event, and adjusts `distance`.
+            unsafe { limit(self.event.as_ptr(), &mut distance) };
+        }
+        // SAFETY: The index is within `prev_left`, which is ours to change during the NMI.
+        unsafe { *desc.prev_left.add(self.index as usize) = distance as u64 };
+
+        self.write(period::start_value(distance));
+        if let Some(merge) = self.merge_register(desc.event_addr) {
+            merge.write(MERGE_SIGN_EXTENSION);
+        }
+        distance
+    }
+}
