@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """Builds a suite's guest programs in the toolchain."""
 
+import subprocess
 from pathlib import Path
 
-from toolchain import cache, host, root, sources
+from toolchain import cache, host, kernel, module, root, sources
 from toolchain.arch import ARCHES
 from toolchain.progress import step
 
-from .suite import TESTS
+from .suite import TESTS, SuiteError
 
 
 def programs(suite: str, arch: str) -> list[Path]:
@@ -18,3 +19,21 @@ def programs(suite: str, arch: str) -> list[Path]:
     with cache.lock(out):
         step(f"building the {suite} tests for {arch}", root.command(make, TESTS))
     return sorted(path for path in (out / "bin" / suite).iterdir() if not path.suffix)
+
+
+def mutant(script: Path, arch: str, debug: bool) -> Path:
+    """rust_perf.ko, built with the sed `script` applied to each of its Rust files."""
+
+    def edit_file(content: bytes) -> bytes:
+        sed = subprocess.run(["sed", "-f", script], input=content, capture_output=True, check=False)
+        if sed.returncode:
+            raise SuiteError(sed.stderr.decode().strip())
+        return sed.stdout
+
+    def edit(files: module.Sources) -> module.Sources:
+        edited = files | {name: edit_file(files[name]) for name in files if name.suffix == ".rs"}
+        if edited == files:
+            raise SuiteError(f"{script} changes nothing in rust/")
+        return edited
+
+    return module.build(ARCHES[arch], kernel.build(ARCHES[arch], ["debug"] * debug), edit)

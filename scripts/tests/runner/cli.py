@@ -75,6 +75,9 @@ def vm_command(guest: Guest, programs: list[Path], options: argparse.Namespace) 
     command = [str(VM), "--arch", guest.arch, "--cpus", str(guest.cpus), *guest.flags]
     command += ["--timeout", str(options.timeout or guest.timeout)]
     command += ["--icount"] * guest.icount + ["--debug"] * options.debug
+    if guest.mutant:
+        mutant = build.mutant(guest.folder / guest.mutant, guest.arch, options.debug)
+        command += ["--copy", str(mutant)]
     for path in programs + [guest.folder / name for name in guest.copy]:
         command += ["--copy", str(path)]
     return [*command, "--", guest_command(guest, options)]

@@ -23,6 +23,7 @@ DEFAULTS: dict[str, Any] = {
     "timeout": 600,
     "command": "",
     "copy": [],
+    "mutant": "",
 }
 
 
@@ -44,6 +45,7 @@ class Guest:
     timeout: int
     command: str
     copy: list[str]
+    mutant: str
 
     @property
     def suite(self) -> str:
