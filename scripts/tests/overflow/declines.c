@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What Rust does not implement goes to C, and is counted by reason. */
+#include "model.h"
+#include "sampler.h"
+
+#define DECLINED	"overflows_declined"
+#define SAMPLES		20
+#define STATUS_PT	(1ULL << 55)
+
+static void sample(struct perf_event_attr attr)
+{
+	struct sampler sampler = sampler_on_self(attr, PERIOD);
+
+	sampler_run(&sampler, SAMPLES * PERIOD + PERIOD / 2);
+	sampler_check_complete(&sampler, 0);
+	sampler_close(&sampler);
+}
+
+/* Requires that C took every sample of @attr for @reason, and that Rust then takes over again. */
+static void check_declined(struct perf_event_attr attr, const char *reason)
+{
+	sample(attr);
+	CHECK_EQ(module_stat(HANDLED), 0);
+	CHECK_EQ(module_stat(DECLINED), SAMPLES);
+	CHECK_EQ(module_stat(reason), SAMPLES);
+
+	sample(user_instructions());
+	CHECK_EQ(module_stat(HANDLED), SAMPLES);
+	CHECK_EQ(module_stat(DECLINED), SAMPLES);
+}
+
+TEST(branch_sampling_goes_to_c, .tag = "lbr", IN_RUST)
+{
+	struct perf_event_attr attr = user_instructions();
+
+	attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+	attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
+	check_declined(attr, DECLINED "_branches");
+}
+
+TEST(foreign_status_goes_to_c, .tag = "intel", IN_RUST)
+{
+	struct sampler sampler = sampler_on_self(user_instructions(), PERIOD);
+	int unknown = unknown_nmis();
+
+	event_enable(sampler.fd);
+	model_pmu_spurious_interrupt(STATUS_PT);
+	spin(SAMPLES * PERIOD);
+	event_disable(sampler.fd);
+
+	sampler_check_complete(&sampler, 0);
+	CHECK_EQ(module_stat(DECLINED), 1);
+	CHECK_EQ(module_stat(DECLINED "_status"), 1);
+	CHECK_EQ(unknown_nmis(), unknown);
+}

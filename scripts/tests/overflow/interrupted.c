@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+/* An overflow can arrive while the driver is halfway through changing the same counter. */
+#include "sampler.h"
+
+#define SHORT_PERIOD	10007
+#define ROUNDS		5000
+
+TEST(interrupt_is_an_nmi, .tag = "nmi", .modes = UNLOADED)
+{
+	CHECK_HAS(run_shell("dmesg | grep 'hw perfevents'", NULL), "using NMIs");
+}
+
+TEST(overflows_during_reads, .tag = "exact", IN_RUST)
+{
+	struct sampler sampler = sampler_on_self(instructions(), SHORT_PERIOD);
+	int witness = event_open(instructions(), SELF, sampler.fd);
+	struct rng rng = { .state = 1 };
+	uint64_t last = 0, now;
+
+	run_realtime();
+	event_enable(sampler.fd);
+	for (int round = 0; round < ROUNDS; round++, last = now) {
+		spin(2 * rng_below(&rng, 64));
+		now = event_read(sampler.fd).value;
+		CHECK_GT(now, last);
+	}
+	event_disable(sampler.fd);
+	CHECK_NEAR(event_read(sampler.fd).value, event_read(witness).value, 200);
+	sampler_check_complete(&sampler, 2);
+}
+
+/* Each new event stops and restarts the PMU. A handler that restarted it early would skew. */
+TEST(overflows_during_rescheduling, .tag = "status", IN_RUST)
+{
+	struct sampler sampler = sampler_on_self(instructions(), SHORT_PERIOD);
+	int witness = event_open(instructions(), SELF, sampler.fd);
+	int other = event_open(instructions(), SELF, -1);
+	struct rng rng = { .state = 1 };
+
+	run_realtime();
+	event_enable(sampler.fd);
+	for (int round = 0; round < ROUNDS / 5; round++) {
+		spin(2 * rng_below(&rng, 64));
+		event_disable(other);
+		event_enable(other);
+	}
+	event_disable(sampler.fd);
+	CHECK_EQ(event_read(sampler.fd).value, event_read(witness).value);
+	sampler_check_complete(&sampler, 2);
+}

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0
+# Makes each overflow handler leave the counters running.
+s/control\.0 & !PMCR_ENABLE/control.0/
+/GLOBAL_CONTROL\.write(0);/d
+s/running\.write(active, ENABLE)/running.write(active, 0)/
