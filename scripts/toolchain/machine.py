@@ -60,7 +60,7 @@ def command(options: Namespace) -> list[str]:
     else:
         line += ["-machine", "pc", *FIRMWARE]
         # Checks against the wall clock fail when the host is busy.
-        kernel += ["no_timer_check", "tsc=reliable"]
+        kernel += ["no_timer_check", "tsc=reliable", "reboot=triple"]
         kernel += ["tsc_early_khz=1000000"] if options.icount else []
     line += ["-icount", "shift=0,sleep=off"] if options.icount else ["-accel", "tcg,thread=multi"]
     return [*line, "-append", " ".join([*kernel, *options.append, "--", f"/dev/{arch.uart}1"])]

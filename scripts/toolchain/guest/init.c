@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The guest's first process: mounts the file systems, runs /command (or a
- * shell, if there is none), reports its status on the console and powers off.
+ * shell, if there is none), reports its status on the console and reboots,
+ * which ends QEMU.
  *
  * The first serial port is the kernel's console. The second one, which the
  * first argument names, carries the command's output and nothing else.
@@ -176,6 +177,6 @@ int main(int argc, char **argv)
 	       WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 	fflush(stdout);
 	tcdrain(STDOUT_FILENO);
-	reboot(RB_POWER_OFF);
+	reboot(RB_AUTOBOOT);
 	err(1, "reboot");
 }
