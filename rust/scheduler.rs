@@ -88,7 +88,7 @@ fn note_displaced(cpu: &Walk<'_>) {
 fn sched_in_ahead(task: &Walk<'_>, flags: u32) {
     let pmu = task.share.1;
     let Some(cpu) = pmu.cpu_share().filter(|cpu| adopt::ensure(cpu.context())) else {
-        return schedule::sched_in(task, Class::Flexible);
+        return schedule::sched_in_rarely(task, Class::Flexible);
     };
     pmu.1.update_time(cpu.context());
     let cpu = cpu.schedule(task.settings(), flags);

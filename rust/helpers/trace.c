@@ -19,8 +19,7 @@ void rust_perf_trace_cgroup_switch(const struct perf_cpu_pmu_context *cpc,
 				   const struct perf_cgroup *cgrp,
 				   const char *way, size_t length)
 {
-	if (trace_rust_perf_cgroup_switch_enabled())
-		trace_rust_perf_cgroup_switch(cpc, rust_perf_cgroup_id(cgrp), way, length);
+	trace_rust_perf_cgroup_switch(cpc, cgrp, way, length);
 }
 
 void rust_perf_trace_fallback(const char *reason, size_t length)

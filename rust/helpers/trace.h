@@ -49,9 +49,9 @@ TRACE_EVENT(rust_perf_rotate,
 );
 
 TRACE_EVENT(rust_perf_cgroup_switch,
-	TP_PROTO(const struct perf_cpu_pmu_context *cpc, u64 cgroup,
+	TP_PROTO(const struct perf_cpu_pmu_context *cpc, const struct perf_cgroup *cgrp,
 		 const char *way, size_t length),
-	TP_ARGS(cpc, cgroup, way, length),
+	TP_ARGS(cpc, cgrp, way, length),
 	TP_STRUCT__entry(
 		__string(pmu, cpc->epc.pmu->name)
 		__string_len(way, way, length)
@@ -61,7 +61,7 @@ TRACE_EVENT(rust_perf_cgroup_switch,
 	TP_fast_assign(
 		__assign_str(pmu);
 		__assign_str(way);
-		__entry->cgroup = cgroup;
+		__entry->cgroup = rust_perf_cgroup_id(cgrp);
 		__entry->counters = cpc->active_oncpu;
 	),
 	TP_printk("pmu=%s cgroup=%llu counters=%d way=%s", __get_str(pmu),

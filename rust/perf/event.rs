@@ -7,7 +7,7 @@ use crate::{
     bindings::{self, perf_event},
     policy::group::State,
 };
-use core::{iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
+use core::{cmp::Ordering, iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
 use kernel::sync::atomic::{Atomic, Relaxed};
 
 /// # Invariants
@@ -78,10 +78,10 @@ impl<'a> Event<'a> {
 
     #[inline(always)]
     pub(crate) fn state(self) -> State {
-        match field!(self, state) {
-            bindings::PERF_EVENT_STATE_ACTIVE => State::Active,
-            bindings::PERF_EVENT_STATE_INACTIVE => State::Inactive,
-            _ => State::Off,
+        match field!(self, state).cmp(&bindings::PERF_EVENT_STATE_INACTIVE) {
+            Ordering::Less => State::Off,
+            Ordering::Equal => State::Inactive,
+            Ordering::Greater => State::Active,
         }
     }
 
@@ -155,23 +155,32 @@ impl<'a> Event<'a> {
         unsafe { word.read() }
     }
 
-    /// Everything that decides how a counter is programmed for a counting event.
+    /// What was asked for, as far as it bears on how a counter is programmed.
     #[inline(always)]
-    pub(super) fn programming(self) -> [u64; 9] {
+    pub(super) fn request(self) -> [u64; 3] {
+        let kind = field!(self, attr.type_).into();
         [
-            field!(self, pmu) as u64,
-            field!(self, attr.type_).into(),
+            kind,
             field!(self, attr.config),
+            self.flags() & !flag::DISABLED,
+        ]
+    }
+
+    /// The rest of the request, which is zero for most events.
+    #[inline(always)]
+    pub(super) fn extensions(self) -> [u64; 4] {
+        [
             field!(self, attr.__bindgen_anon_3.config1),
             field!(self, attr.__bindgen_anon_4.config2),
             field!(self, attr.config3),
             field!(self, attr.config4),
-            self.flags() & !flag::DISABLED,
-            match self.is_software() {
-                true => 0,
-                false => field!(self, hw.__bindgen_anon_1.__bindgen_anon_1.config),
-            },
         ]
+    }
+
+    /// What a hardware driver made of the request, which can also depend on its settings then.
+    #[inline(always)]
+    pub(super) fn encoding(self) -> u64 {
+        field!(self, hw.__bindgen_anon_1.__bindgen_anon_1.config)
     }
 
     /// Whether the event asks for records of mappings, names, forks, switches and the like.

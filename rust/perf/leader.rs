@@ -6,6 +6,7 @@ use super::{
     event::{flag, Event},
     rbtree::RbTree,
     storage::{self, Stamped},
+    twin,
 };
 use crate::{
     bindings::{self, perf_event, perf_event_pmu_context, rb_node},
@@ -15,7 +16,7 @@ use crate::{
         stat::Stat,
     },
 };
-use core::{iter, mem::offset_of, ops::Deref, ptr};
+use core::{mem::offset_of, ops::Deref, ptr};
 use kernel::sync::atomic::{Atomic, Relaxed};
 
 /// # Invariants
@@ -116,34 +117,6 @@ impl<'a> Deref for Leader<'a> {
     }
 }
 
-/// Whether `new` can take over the counter of `old`.
-#[inline(always)]
-fn member_can_replace(new: Event<'_>, old: Event<'_>) -> Result<(), Stat> {
-    let differences = iter::zip(new.programming(), old.programming());
-    if differences.fold(0, |bits, (a, b)| bits | a ^ b) != 0 {
-        Err(Stat::RefusedNoTwin)
-    } else if field!(old, pending_disable) | field!(new, pending_disable) != 0 {
-        Err(Stat::RefusedPendingDisable)
-    } else {
-        Ok(())
-    }
-}
-
-#[inline(never)]
-fn siblings_can_replace(new: Event<'_>, old: Event<'_>) -> Result<(), Stat> {
-    if field!(new, nr_siblings) != field!(old, nr_siblings) {
-        return Err(Stat::RefusedNoTwin);
-    }
-    iter::zip(new.siblings(), old.siblings()).try_for_each(|(new, old)| {
-        match (new.state(), old.state()) {
-            (State::Inactive, State::Active) | (State::Off, State::Off) => {
-                member_can_replace(new, old)
-            }
-            _ => Err(Stat::RefusedNoTwin),
-        }
-    })
-}
-
 impl<'a> Group<'a> for Leader<'a> {
     type Tree = RbTree;
 
@@ -193,20 +166,7 @@ impl<'a> Group<'a> for Leader<'a> {
     }
 
     fn shape(self) -> Shape {
-        let mut hash = 0u64;
-        let mut size = 0u8;
-        let mut note = |member: Event<'_>| {
-            for word in member.programming() {
-                hash = (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            }
-            size = size.saturating_add((!member.is_software()).into());
-        };
-        note(self.0);
-        self.0.siblings().for_each(note);
-        Shape {
-            size,
-            signature: (hash >> 32) as u32,
-        }
+        twin::shape(self.0)
     }
 
     #[inline(always)]
@@ -228,15 +188,11 @@ impl<'a> Group<'a> for Leader<'a> {
 
     #[inline(always)]
     fn can_replace(self, from: Self) -> Result<(), Stat> {
-        let (new, old) = (self.0, from.0);
-        let caps = field!(new, group_caps) & field!(old, group_caps);
-        if caps as u32 & bindings::RUST_PERF_CAP_HANDOVER == 0 || self.is_exclusive() {
-            return Err(Stat::RefusedUnsupported);
+        if self.is_plain() && from.is_plain() {
+            twin::plain_can_replace(self.0, from.0)
+        } else {
+            twin::can_replace(self.0, from.0)
         }
-        if field!(new, nr_siblings) | field!(old, nr_siblings) != 0 {
-            siblings_can_replace(new, old)?;
-        }
-        member_can_replace(new, old)
     }
 
     #[inline(always)]

@@ -49,3 +49,4 @@ mod rbtree;
 mod side_band;
 pub(crate) mod stats;
 pub(crate) mod storage;
+mod twin;

@@ -16,9 +16,18 @@ use core::cell::Cell;
 /// The policies' storage for one PMU on one CPU. All zeroes is a fresh one.
 #[derive(Default)]
 pub struct PmuState {
-    /// The most events that were ever seen on it when a group failed to fit.
-    pub(super) capacity: Cell<u8>,
+    /// The most events that were seen on it when a group failed to fit. Zero if unknown.
+    capacity: Cell<u8>,
     pub(super) stagger: Stagger,
+}
+
+impl PmuState {
+    /// With this many events on it, the PMU has never been found to take another.
+    pub(super) fn capacity(&self) -> u8 {
+        Some(self.capacity.get())
+            .filter(|&n| n != 0)
+            .unwrap_or(UNKNOWN)
+    }
 }
 
 /// The groups that one task, or this CPU, has for one PMU, with that PMU on this CPU.
@@ -119,12 +128,13 @@ pub(super) fn try_add<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> bool {
 
 fn note_failure<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) {
     ctx.count(Stat::GroupsFailed, 1);
-    let capacity = &ctx.state().capacity;
     if ctx.is_predictable() {
         group.misfit_at.set(ctx.occupied());
-        capacity.set(capacity.get().max(ctx.occupied()));
-    } else {
-        capacity.set(UNKNOWN);
+        // A larger group fails on a PMU that still has room.
+        let capacity = &ctx.state().capacity;
+        if group.size.get() == 1 || capacity.get() != 0 {
+            capacity.set(capacity.get().max(ctx.occupied()));
+        }
     }
 }
 

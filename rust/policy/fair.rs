@@ -4,7 +4,7 @@
 
 use super::{
     context::{conflicts, for_each_queue, leave_waiting, remove_all, tend, try_add, PmuContext},
-    group::{Class, Group, State},
+    group::{Class, Flag, Group, State},
     merge::Merge,
     packer::{Mode, Packer},
     queue::Queue,
@@ -28,9 +28,12 @@ fn fill<'a>(ctx: &impl PmuContext<'a>, mode: Mode) {
         match group.state() {
             State::Off => queue.park(group),
             State::Active => {}
-            State::Inactive if group.size.get() == 0 => waiting |= !try_add(ctx, group),
+            State::Inactive if group.size.get() == 0 => {
+                group.set(Flag::Passed, true);
+                waiting |= !try_add(ctx, group);
+            }
             State::Inactive if conflicts(ctx, group) => {
-                (waiting, stopped) = (true, ctx.is_exclusive() || !packer.skip());
+                (waiting, stopped) = (true, ctx.is_exclusive() || !packer.skip(group));
             }
             State::Inactive => {
                 if !packer.admits(group, ctx.occupied()) {
@@ -42,7 +45,7 @@ fn fill<'a>(ctx: &impl PmuContext<'a>, mode: Mode) {
                     packer.refused(group, is_alone(ctx));
                 }
                 let capacity = match mode {
-                    Mode::Plan => ctx.state().capacity.get(),
+                    Mode::Plan => ctx.state().capacity(),
                     Mode::Replay => ctx.index().planned.get(),
                 };
                 (waiting, stopped) = (true, !packer.pass(group, ctx.occupied(), capacity));
@@ -90,19 +93,37 @@ pub(super) fn plan<'a>(ctx: &impl PmuContext<'a>) {
     ctx.index().planned.set(ctx.occupied());
 }
 
-#[inline(never)]
-fn replay<'a>(ctx: &impl PmuContext<'a>) {
-    fill(ctx, Mode::Replay);
+/// Adds the groups of a context in which none has ever had to wait, so that there are no turns to
+/// keep track of. Returns `false` at the first one that needs more thought.
+#[inline(always)]
+fn add_all<'a>(ctx: &impl PmuContext<'a>) -> bool {
+    let merge = Merge::new(ctx, Class::Flexible, Lane::Line, Policy::Stock);
+    if !merge.has_queues || !ctx.begin_walk() {
+        return true;
+    }
+    if ctx.is_exclusive() {
+        return false;
+    }
+    for (_, group) in merge {
+        if group.state() != State::Inactive || group.is_exclusive() || !ctx.add(group) {
+            return false;
+        }
+        ctx.count(Stat::GroupsPlaced, 1);
+    }
+    true
 }
 
 /// Places flexible groups at a switch. The timer may never find a brief task or cgroup running,
 /// so this is also where their windows move on.
 #[inline(always)]
 pub(super) fn walk<'a>(ctx: &impl PmuContext<'a>) {
+    if !ctx.index().contended.get() && add_all(ctx) {
+        return;
+    }
     if ctx.index().contended.get() && turn::any_due(ctx) {
         plan(ctx);
     } else {
-        replay(ctx);
+        fill(ctx, Mode::Replay);
     }
 }
 
@@ -157,7 +178,7 @@ pub(super) fn place<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> bool {
     let may_wait = group.class() == Class::Flexible
         && !was_active
         && (ctx.is_task() || !ctx.rival_is_active());
-    let is_full = ctx.is_waiting() && ctx.occupied() >= ctx.state().capacity.get();
+    let is_full = ctx.is_waiting() && ctx.occupied() >= ctx.state().capacity();
     let hopeless = may_wait && is_full && group.size.get() != 0;
     let added = !hopeless
         && ctx.paused(|| {

@@ -32,9 +32,9 @@ impl Class {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     /// Disabled, in error or gone.
-    Off,
-    Inactive,
-    Active,
+    Off = -1,
+    Inactive = 0,
+    Active = 1,
 }
 
 /// What a group's members ask of the PMU.
@@ -44,6 +44,8 @@ pub struct Shape {
     pub size: u8,
     /// A hash of what they count: groups that differ in it are not twins.
     pub signature: u32,
+    /// It is of the common kind, for which [`Group::can_replace`] has less to compare.
+    pub is_plain: bool,
 }
 
 /// A handle on a group leader, valid for `'a`.
@@ -96,6 +98,14 @@ pub(super) enum Flag {
     Followed = 1 << 5,
     /// The cgroup switch in progress keeps it on the PMU.
     Kept = 1 << 6,
+    /// It has been on the PMU since it last went to the back, so its turn may be over.
+    Ran = 1 << 7,
+    /// It has had to wait since it last went to the back.
+    Waited = 1 << 8,
+    /// A group behind it may have gone on the PMU.
+    Passed = 1 << 9,
+    /// See [`Shape::is_plain`].
+    Plain = 1 << 10,
 }
 
 /// The policies' storage in a group leader. All zeroes is a group that is in no index.
@@ -118,7 +128,7 @@ pub struct Node<G> {
     pub(super) size: Cell<u8>,
     /// With this many events on the PMU, the group is known not to fit.
     pub(super) misfit_at: Cell<u8>,
-    flags: Cell<u8>,
+    flags: Cell<u16>,
 }
 
 /// The `misfit_at` of a group that has not failed.
@@ -146,18 +156,23 @@ impl<G> Default for Node<G> {
 impl<G> Node<G> {
     #[inline(always)]
     pub(super) fn is(&self, flag: Flag) -> bool {
-        self.flags.get() & flag as u8 != 0
+        self.flags.get() & flag as u16 != 0
     }
 
     #[inline(always)]
     pub(super) fn set(&self, flag: Flag, on: bool) {
-        let others = self.flags.get() & !(flag as u8);
+        let others = self.flags.get() & !(flag as u16);
         self.flags
-            .set(if on { others | flag as u8 } else { others });
+            .set(if on { others | flag as u16 } else { others });
     }
 
     pub fn is_linked(&self) -> bool {
         self.is(Flag::Linked)
+    }
+
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.is(Flag::Plain)
     }
 
     /// Forgets whatever an earlier index left here.
@@ -177,7 +192,7 @@ fn waited<'a>(group: impl Group<'a>) -> Ticks {
 
 /// Starts the bookkeeping of a group that enters an index.
 pub(super) fn reset<'a>(group: impl Group<'a>) {
-    group.flags.set(Flag::Linked as u8);
+    group.flags.set(Flag::Linked as u16 | Flag::Ran as u16);
     group.turn_start.set(ticks(group.running()));
     group.waited.set(waited(group));
     group.longest_wait.set(0);
@@ -187,7 +202,9 @@ pub(super) fn reset<'a>(group: impl Group<'a>) {
 #[inline(always)]
 pub(super) fn end_wait<'a>(group: impl Group<'a>) {
     let now = waited(group);
+    group.set(Flag::Ran, true);
     if now != group.waited.get() {
+        group.set(Flag::Waited, true);
         group.longest_wait.set(longest_wait(group));
         group.waited.set(now);
     }

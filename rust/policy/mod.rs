@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod change;
 pub mod context;
 pub mod fair;
 pub mod group;

@@ -87,12 +87,13 @@ impl Packer {
             self.full_at = capacity;
         }
         let full = self.too_large != u8::MAX && occupied >= self.full_at;
-        !full && self.refusals < MAX_REFUSALS && self.skip()
+        !full && self.refusals < MAX_REFUSALS && self.skip(group)
     }
 
-    /// A group stays off the PMU for another reason. Returns whether to look further.
+    /// `group` stays off the PMU for another reason. Returns whether to look further.
     #[inline(always)]
-    pub(super) fn skip(&mut self) -> bool {
+    pub(super) fn skip<'a>(&mut self, group: impl Group<'a>) -> bool {
+        group.set(Flag::Passed, true);
         self.patience = self.patience.saturating_sub(1);
         self.patience != 0
     }

@@ -119,9 +119,9 @@ impl<'a, G: Group<'a>> Queue<G> {
     }
 
     /// Sends a ready group to the back.
-    #[inline]
-    pub(super) fn requeue(self, group: G, now: Ticks) {
-        group.ticket.set(group.index().next_ticket());
+    #[inline(always)]
+    pub(super) fn requeue(self, group: G, ticket: u64, now: Ticks) {
+        group.ticket.set(ticket);
         group.queued_at.set(now);
         self.ready().move_to_back(group);
         if group.is(Flag::Watched) {
@@ -146,6 +146,7 @@ impl<'a, G: Group<'a>> Queue<G> {
         let shape = group.shape();
         group.size.set(shape.size);
         group.signature.set(shape.signature);
+        group.set(Flag::Plain, shape.is_plain);
         group.misfit_at.set(UNKNOWN);
         group.set(Flag::Unfit, false);
         let digest = &self.0.head.digest;

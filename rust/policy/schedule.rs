@@ -26,6 +26,12 @@ pub fn sched_in<'a>(ctx: &impl PmuContext<'a>, class: Class) {
     }
 }
 
+/// [`sched_in`] for the paths on which it is not worth inlining.
+#[inline(never)]
+pub fn sched_in_rarely<'a>(ctx: &impl PmuContext<'a>, class: Class) {
+    sched_in(ctx, class);
+}
+
 /// Whether [`sched_in_ahead`] is due instead of [`sched_in`].
 #[inline(always)]
 pub fn overtakes<'a>(ctx: &impl PmuContext<'a>, class: Class) -> bool {
@@ -41,8 +47,8 @@ pub fn overtakes<'a>(ctx: &impl PmuContext<'a>, class: Class) -> bool {
 #[cold]
 pub fn sched_in_ahead<'a, C: PmuContext<'a>>(cpu: &C, task: &C) {
     remove_all(cpu, Class::Flexible);
-    sched_in(task, Class::Flexible);
-    sched_in(cpu, Class::Flexible);
+    sched_in_rarely(task, Class::Flexible);
+    sched_in_rarely(cpu, Class::Flexible);
 }
 
 /// Handles the multiplexing interrupt, with the PMU stopped. Returns the nanoseconds to the next

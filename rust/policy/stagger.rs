@@ -41,6 +41,11 @@ impl Stagger {
             self.left.set(16 + (random >> 22 & 31) as u8);
         }
         self.left.set(self.left.get().saturating_sub(1));
+        self.current(interval)
+    }
+
+    /// The length of the interval that is running.
+    pub(super) fn current(&self, interval: u64) -> u64 {
         let change = ((interval >> 8) as i64).wrapping_mul(self.offset.get().into());
         interval.wrapping_add_signed(change)
     }

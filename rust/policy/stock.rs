@@ -96,7 +96,7 @@ fn advance<'a, C: PmuContext<'a>>(ctx: &C, group: Option<C::Group>) {
             ctx.count(Stat::RotationsHeld, 1);
         } else if let Some(queue) = ctx.index().queue_of(group) {
             ctx.count(Stat::Rotations, 1);
-            queue.requeue(group, ticks(group.clock()));
+            queue.requeue(group, ctx.index().next_ticket(), ticks(group.clock()));
         }
     }
     walk(ctx);

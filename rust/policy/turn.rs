@@ -7,7 +7,7 @@
 
 use super::{
     context::{for_each_queue, PmuContext},
-    group::{ticks, Class, Flag, Group, State, Ticks, UNKNOWN},
+    group::{ticks, Class, Flag, Group, Ticks, UNKNOWN},
     packer::LOOKAHEAD,
     queue::Queue,
     stat::Stat,
@@ -16,7 +16,12 @@ use super::{
 /// The interval in ticks, small enough that a few of them fit in an `i32`.
 #[inline(always)]
 pub(super) fn interval<'a>(ctx: &impl PmuContext<'a>) -> i32 {
-    (ctx.interval() >> 10).min(1 << 28) as i32
+    span(ctx.interval())
+}
+
+#[inline(always)]
+fn span(ns: u64) -> i32 {
+    (ns >> 10).min(1 << 28) as i32
 }
 
 /// The length of a turn. A group's first turns are short, so that a task or cgroup that is gone
@@ -76,46 +81,67 @@ pub(super) fn end_turns<'a>(ctx: &impl PmuContext<'a>) {
     });
 }
 
+/// The rest of a turn that `group` takes to the back with it, if its turn is over.
+#[inline(always)]
+fn overrun<'a>(group: impl Group<'a>, interval: i32) -> Option<i32> {
+    let (used, quantum) = (used(group), quantum(group, interval));
+    let most = if group.is(Flag::Followed) {
+        interval << 1
+    } else {
+        quantum
+    };
+    // Far below zero is a count that has wrapped.
+    (used >= quantum >> 1 || used < (interval << 1).wrapping_neg())
+        .then(|| used.wrapping_sub(quantum).max(-(quantum >> 1)).min(most))
+}
+
 /// With `forget`, the groups that move also lose what is known about where they do not fit.
 fn end_turns_in<'a, C: PmuContext<'a>>(ctx: &C, queue: Queue<C::Group>, forget: bool) {
-    let (interval, now) = (interval(ctx), queue.0.head.planned_at.get());
-    let last = queue.ready().last();
-    let (mut patience, mut in_turn) = (LOOKAHEAD, true);
-    let mut next = queue.ready().first();
-    while let Some(group) = next {
-        next = queue.ready().around(group).filter(|_| Some(group) != last);
+    // A group that has run from one interrupt to the next must carry nothing over.
+    let interval = span(ctx.state().stagger.current(ctx.interval()));
+    let (ring, now) = (queue.ready(), queue.0.head.planned_at.get());
+    let first_new = ctx.index().next_ticket();
 
-        let (used, quantum) = (used(group), quantum(group, interval));
-        // Far below zero is a count that has wrapped.
-        let spent = used >= quantum >> 1 || used < interval.wrapping_neg();
-        let borrowed = group.is(Flag::Followed);
-        if group.is(Flag::Unfit) {
-            ctx.count(Stat::GroupsDemoted, 1);
-            patience = patience.saturating_sub(1);
-        } else if spent && (in_turn || !borrowed) {
-            let most = if borrowed {
-                interval << 1
-            } else {
-                quantum >> 2
-            };
-            let carry = used.wrapping_sub(quantum).max(-(quantum >> 2)).min(most);
-            group
-                .turn_start
-                .set(ticks(group.running()).wrapping_sub(carry as Ticks));
-        } else {
-            in_turn &= group.state() == State::Off;
-            patience = patience.saturating_sub(1);
-            if patience == 0 {
+    // Groups that had to wait go to the back first, and so end up ahead of those that did not.
+    // Otherwise the same one of several that mostly run would always be the one to wait.
+    let mut only_waited = true;
+    loop {
+        let (mut patience, mut in_turn, mut again) = (LOOKAHEAD, true, false);
+        for group in ring.iter() {
+            let untouched =
+                !(group.is(Flag::Ran) || group.is(Flag::Passed) || group.is(Flag::Unfit));
+            if untouched || patience == 0 || group.ticket() > first_new {
                 break;
             }
-            continue;
+            if group.is(Flag::Unfit) {
+                ctx.count(Stat::GroupsDemoted, 1);
+                patience = patience.wrapping_sub(1);
+            } else {
+                // A turn that was borrowed is over only once its time has come.
+                let may_end = group.is(Flag::Ran) && (in_turn || !group.is(Flag::Followed));
+                let Some(carry) = may_end.then(|| overrun(group, interval)).flatten() else {
+                    (patience, in_turn) = (patience.wrapping_sub(1), false);
+                    continue;
+                };
+                if only_waited && !group.is(Flag::Waited) {
+                    again = true;
+                    continue;
+                }
+                group
+                    .turn_start
+                    .set(ticks(group.running()).wrapping_sub(carry as Ticks));
+                group.set(Flag::Ran, carry >= interval >> 1);
+                group.set(Flag::Waited, false);
+                group.set(Flag::Passed, false);
+            }
+            queue.requeue(group, ctx.index().next_ticket(), now);
+            if forget {
+                group.misfit_at.set(UNKNOWN);
+            }
         }
-        queue.requeue(group, now);
-        if forget {
-            group.misfit_at.set(UNKNOWN);
-        }
-        if patience == 0 {
+        if !again {
             break;
         }
+        only_waited = false;
     }
 }

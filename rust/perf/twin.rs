@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Telling whether two groups count the same thing, so that one can take the other's counters.
+
+use super::event::{flag, Event};
+use crate::{
+    bindings,
+    policy::{
+        group::{Shape, State},
+        stat::Stat,
+    },
+};
+use core::iter;
+
+/// Whether the driver can hand over every member. An exclusive group needs the full switch.
+fn supports_hand_over(leader: Event<'_>) -> bool {
+    field!(leader, group_caps) as u32 & bindings::RUST_PERF_CAP_HANDOVER != 0
+        && leader.flags() & flag::EXCLUSIVE == 0
+}
+
+pub(super) fn shape(leader: Event<'_>) -> Shape {
+    let (mut hash, mut size) = (0u64, 0u8);
+    let mut note = |member: Event<'_>| {
+        let mut mix = |word: u64| {
+            hash = (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        };
+        member.request().into_iter().for_each(&mut mix);
+        member.extensions().into_iter().for_each(&mut mix);
+        size = size.saturating_add((!member.is_software()).into());
+    };
+    note(leader);
+    leader.siblings().for_each(note);
+    Shape {
+        size,
+        signature: (hash >> 32) as u32,
+        is_plain: supports_hand_over(leader)
+            && leader.siblings().next().is_none()
+            && leader.extensions() == [0; 4],
+    }
+}
+
+/// [`can_replace`] for two plain groups, or for what is left to compare of two members.
+#[inline(always)]
+pub(super) fn plain_can_replace(new: Event<'_>, old: Event<'_>) -> Result<(), Stat> {
+    let same_request = iter::zip(new.request(), old.request()).all(|(a, b)| a == b);
+    if !same_request || new.encoding() != old.encoding() {
+        Err(Stat::RefusedNoTwin)
+    } else if field!(old, pending_disable) | field!(new, pending_disable) != 0 {
+        Err(Stat::RefusedPendingDisable)
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether the inactive group of `new` can take the counters of the active one of `old`.
+#[inline(never)]
+pub(super) fn can_replace(new: Event<'_>, old: Event<'_>) -> Result<(), Stat> {
+    if !supports_hand_over(new) || !supports_hand_over(old) {
+        return Err(Stat::RefusedUnsupported);
+    }
+    if field!(new, nr_siblings) != field!(old, nr_siblings) {
+        return Err(Stat::RefusedNoTwin);
+    }
+    let mut members = iter::once((new, old)).chain(iter::zip(new.siblings(), old.siblings()));
+    members.try_for_each(|(new, old)| match (new.state(), old.state()) {
+        (State::Inactive, State::Active) | (State::Off, State::Off)
+            if new.extensions() == old.extensions() =>
+        {
+            plain_can_replace(new, old)
+        }
+        _ => Err(Stat::RefusedNoTwin),
+    })
+}

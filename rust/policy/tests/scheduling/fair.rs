@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The promise of `fair`: a bounded wait, like shares for like groups, and no idle counter.
+
+use crate::{
+    fake::{fits, Fake, Spec, Target},
+    machine::{Machine, INTERVAL},
+    strategies::{cgroup, plain, seeded, steps},
+};
+use policy::{
+    group::{longest_wait, Group, State},
+    settings::Key,
+    stagger::Stagger,
+    stat::Stat,
+    status::{explain, Status},
+};
+use proptest::{collection::vec, prelude::*};
+
+const MS: u64 = 1_000_000;
+
+/// Opens groups written as in `p1 c4x2`: a place, a size and a repeat. `a` and `b` are cgroups
+/// below `u`.
+fn open(machine: &'static Machine, text: &str) -> Vec<Fake> {
+    let mut groups = Vec::new();
+    for word in text.split(' ') {
+        let (size, repeat) = word[1..].split_once('x').unwrap_or((&word[1..], "1"));
+        let target = match &word[..1] {
+            "t" => Target::Task(None),
+            "u" => Target::Cgroup(1),
+            "a" => Target::Cgroup(2),
+            "b" => Target::Cgroup(3),
+            _ => Target::Cpu,
+        };
+        let spec = Spec {
+            pinned: word.starts_with('p'),
+            ..Spec::new(target, size.parse().unwrap())
+        };
+        groups.extend((0..repeat.parse().unwrap()).map(|_: u32| machine.open(spec)));
+    }
+    groups
+}
+
+/// Runs each cgroup for its nanoseconds, round and round.
+fn take_turns(machine: &'static Machine, slices: &[(usize, u64)], total: u64) {
+    let end = machine.now.get() + total;
+    while machine.now.get() < end {
+        for &(cgroup, ns) in slices {
+            machine.switch_cgroup(cgroup);
+            machine.run(ns);
+        }
+    }
+}
+
+fn shares(text: &str, ms: u64, settings: &[(Key, &str)]) -> Vec<f64> {
+    let machine = Machine::new(settings);
+    let groups = open(machine, text);
+    take_turns(machine, &[(2, 230_000), (3, 70_000)], ms * MS);
+    groups.into_iter().map(Fake::share).collect()
+}
+
+#[track_caller]
+fn assert_within(shares: &[f64], low: f64, high: f64) {
+    assert!(
+        shares.iter().all(|share| (low..=high).contains(share)),
+        "{shares:.2?}"
+    );
+}
+
+#[test]
+fn mixes_that_the_c_core_gets_wrong() {
+    assert_within(&shares("p1 a1 b6 b1", 1000, &[])[3..], 1.0, 1.0);
+    assert_within(&shares("c6 c1x5 p1", 1000, &[])[1..], 1.0, 1.0);
+    assert_within(&shares("t1x60", 100, &[]), 0.07, 0.14);
+    assert_within(&shares("c5 c2 c4 c1 c3 c3", 1000, &[]), 0.32, 0.36);
+    let twins = shares("c4x2 c1x2", 1000, &[]);
+    assert_within(&twins[..2], 0.49, 0.51);
+    assert_within(&twins[2..], 1.0, 1.0);
+    let nested = shares("u2x2 a3x3 b1x8", 1000, &[]);
+    assert_within(&nested, 0.33, 0.65);
+    assert_within(&nested[5..], 0.45, 0.65);
+}
+
+#[test]
+fn the_task_gets_its_share_only_when_the_operator_says_so() {
+    assert_within(&shares("c1x6 t1x2", 1000, &[])[6..], 0.0, 0.0);
+    for share in [10, 50, 100] {
+        let shares = shares("c1x6 t1x2", 2000, &[(Key::TaskShare, &share.to_string())]);
+        let expected = f64::from(share) / 100.0;
+        assert_within(&shares[6..], expected - 0.03, expected + 0.03);
+        assert_within(&shares[..6], 1.0 - expected / 3.0 - 0.03, 1.0);
+    }
+}
+
+#[test]
+fn a_freed_counter_is_refilled_at_once() {
+    let machine = Machine::new(&[]);
+    let groups = open(machine, "c1x7 t1");
+    machine.close(groups[0]);
+    assert_eq!(
+        (groups[6].state(), groups[7].state()),
+        (State::Active, State::Inactive)
+    );
+    machine.disable(groups[1]);
+    assert_eq!(groups[7].state(), State::Active);
+}
+
+#[test]
+fn a_cgroup_that_the_timer_never_finds_running_reaches_every_group() {
+    let machine = Machine::new(&[]);
+    let groups = open(machine, "a1x24");
+    take_turns(machine, &[(2, 300_000), (0, 10 * MS)], 50 * MS);
+    assert!(groups.iter().all(|group| group.running() > 0));
+}
+
+#[test]
+fn rotation_does_not_lock_onto_a_workload() {
+    for phase in [INTERVAL / 2, INTERVAL, 2 * INTERVAL] {
+        let machine = Machine::new(&[]);
+        let groups = open(machine, "t6x2");
+        let mut seen_busy = 0;
+        for _ in 0..2000 * MS / (2 * phase) {
+            let before = groups[0].running();
+            machine.run(phase);
+            seen_busy += groups[0].running() - before;
+            machine.run(phase);
+        }
+        assert_within(&[seen_busy as f64 / groups[0].running() as f64], 0.46, 0.54);
+    }
+}
+
+#[test]
+fn the_staggered_interval_averages_to_the_one_set() {
+    let stagger = Stagger::default();
+    let ratios: Vec<_> = (0..50_000)
+        .map(|n| stagger.next(MS, n * MS) as f64 / MS as f64)
+        .collect();
+    assert_within(&ratios, 0.81, 1.19);
+    assert_within(&[ratios.iter().sum::<f64>() / 50_000.0], 0.995, 1.005);
+}
+
+#[test]
+fn a_switch_retries_no_group_that_is_known_not_to_fit() {
+    let machine = Machine::new(&[]);
+    open(machine, "t4x5 t1x40");
+    machine.run(200 * INTERVAL + MS);
+    machine.tick();
+    let failed = machine.stat(Stat::GroupsFailed);
+    (0..10).for_each(|_| machine.task_in(0));
+    assert_eq!(machine.stat(Stat::GroupsFailed), failed);
+    assert_eq!(
+        machine
+            .active()
+            .iter()
+            .map(|group| group.0.spec.size)
+            .sum::<u8>(),
+        6
+    );
+}
+
+#[test]
+fn a_dedicated_counter_does_not_idle() {
+    let machine = Machine::new(&[]);
+    open(machine, "t1x30");
+    let cycles = machine.open(Spec {
+        counters: 0x40,
+        ..Spec::new(Target::Task(None), 1)
+    });
+    take_turns(machine, &[(0, MS)], 2000 * MS);
+    assert_within(&[cycles.share()], 0.9, 1.0);
+}
+
+#[test]
+fn says_why_a_group_waits() {
+    let status_of_last = |text| {
+        let machine = Machine::new(&[]);
+        let last = *open(machine, text).last().unwrap();
+        machine.run(2 * INTERVAL + INTERVAL / 2);
+        explain(last, None)
+    };
+    assert_eq!(status_of_last("c6x4"), Status::Waiting);
+    assert_eq!(status_of_last("p1 c6"), Status::CannotFit);
+    assert_eq!(status_of_last("p6 c1x20"), Status::BehindPinned);
+    assert_eq!(status_of_last("c6 t1"), Status::BehindCpu);
+}
+
+/// An upper bound on the largest share that all of `groups` can have at once beside `pinned`.
+///
+/// For any weights, no schedule gives every group more than the heaviest set that fits weighs.
+fn max_min_optimum(groups: &[Spec], pinned: &[Spec]) -> f64 {
+    let members = |set: u32| (0..groups.len()).filter(move |n| set >> n & 1 != 0);
+    let fitting = |&set: &u32| {
+        fits(
+            members(set)
+                .map(|n| groups[n])
+                .chain(pinned.iter().copied()),
+        )
+    };
+    let sets: Vec<u32> = (0..1 << groups.len()).filter(fitting).collect();
+    let (mut weights, mut bound) = (vec![1.0; groups.len()], 1f64);
+    for _ in 0..400 {
+        let weight = |set: u32| members(set).map(|n| weights[n]).sum::<f64>();
+        let best = *sets
+            .iter()
+            .max_by(|&&a, &&b| weight(a).total_cmp(&weight(b)))
+            .unwrap();
+        bound = bound.min(weight(best) / weights.iter().sum::<f64>());
+        members(best).for_each(|n| weights[n] *= 0.96);
+    }
+    bound
+}
+
+/// A machine with `pinned` counters taken, and those of `specs` that fit beside them.
+fn beside_pinned(specs: &[Spec], pinned: u8) -> (&'static Machine, Vec<Spec>, Vec<Fake>) {
+    let machine = Machine::new(&[]);
+    let pinned = vec![
+        Spec {
+            pinned: true,
+            ..Spec::new(Target::Cpu, 1)
+        };
+        pinned.into()
+    ];
+    pinned.iter().for_each(|&spec| _ = machine.open(spec));
+    let mut groups: Vec<_> = specs.iter().map(|&spec| machine.open(spec)).collect();
+    groups.retain(|group| fits(pinned.iter().copied().chain([group.0.spec])));
+    (machine, pinned, groups)
+}
+
+#[track_caller]
+fn assert_like_shares(groups: &[Fake], tolerance: f64) {
+    for (a, b) in groups
+        .iter()
+        .flat_map(|a| groups.iter().map(move |b| (a, b)))
+    {
+        if a.0.spec == b.0.spec && a.enabled() != 0 {
+            let (a, b, ids) = (a.share(), b.share(), (a.0.id, b.0.id));
+            assert!(
+                (a - b).abs() <= tolerance,
+                "groups {ids:?} get {a:.2} and {b:.2}"
+            );
+        }
+    }
+}
+
+fn cpu_or_cgroup() -> impl Strategy<Value = Target> {
+    prop_oneof![1 => Just(Target::Cpu), 4 => cgroup().prop_map(Target::Cgroup)]
+}
+
+proptest! {
+    #![proptest_config(seeded(120))]
+
+    #[test]
+    fn shares_are_alike_and_near_the_max_min_optimum(
+        specs in vec(plain(Just(Target::Cpu)), 2..9),
+        pinned in 0..3u8,
+    ) {
+        let (machine, pinned, groups) = beside_pinned(&specs, pinned);
+        machine.run(400 * INTERVAL);
+        assert_like_shares(&groups, 0.03);
+        if !groups.is_empty() {
+            let specs: Vec<_> = groups.iter().map(|group| group.0.spec).collect();
+            let shares: Vec<_> = groups.into_iter().map(Fake::share).collect();
+            assert_within(&shares, 0.6 * max_min_optimum(&specs, &pinned), 1.0);
+        }
+    }
+
+    #[test]
+    fn no_group_that_can_fit_waits_longer_than_the_bound(
+        specs in vec((plain(cpu_or_cgroup()), 0..20), 2..16),
+        pinned in 0..3u8,
+        slices in vec((cgroup(), 50_000..3 * MS), 1..5),
+    ) {
+        let specs: Vec<_> = specs.iter().map(|&(spec, n)| Spec { exclusive: n == 0, ..spec }).collect();
+        let (machine, _, groups) = beside_pinned(&specs, pinned);
+        take_turns(machine, &slices, 500 * INTERVAL);
+        for &group in &groups {
+            let intervals = (u64::from(longest_wait(group)) << 10) as f64 / INTERVAL as f64;
+            prop_assert!(intervals <= 2.0 * specs.len() as f64, "group {}: {}", group.0.id, intervals);
+        }
+        let long_lived: Vec<_> = groups.into_iter().filter(|g| g.enabled() > 100 * INTERVAL).collect();
+        assert_like_shares(&long_lived, 0.06);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(600))]
+
+    /// Whatever happens, also a change of policy: either a group runs, or the timer will give it
+    /// a turn.
+    #[test]
+    fn no_group_is_forgotten(steps in steps(), flips in vec(0..120usize, 0..4), share in 0..2u32) {
+        let machine = Machine::new(&[(Key::TaskShare, &(share * 50).to_string())]);
+        let mut policies = ["stock", "fair"].into_iter().cycle();
+        for (n, step) in steps.into_iter().enumerate() {
+            if flips.contains(&n) {
+                machine.set(Key::Policy, policies.next().unwrap());
+            }
+            step.apply(machine);
+            machine.run(700_000);
+            machine.verify();
+            for &group in machine.groups.borrow().iter() {
+                if group.state() == State::Inactive && machine.runs_here(group) {
+                    let may_wait = !group.0.spec.pinned && group.0.spec.size != 0;
+                    prop_assert!(may_wait && machine.timer.get().is_some(), "group {}", group.0.id);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The tree, the first-event cache and inheritance, against plain lists.
+
+use crate::{
+    fake::{leak, Fake, Spec, Target, PARENTS},
+    strategies::{any_group, seeded},
+};
+use policy::{
+    group::{Class, Group},
+    index::{Fault, Home, Index},
+    inherit,
+    settings::{Key, Settings},
+};
+use proptest::{collection::vec, prelude::*};
+
+type FakeIndex = &'static Index<'static, Fake>;
+
+fn order(index: FakeIndex, class: Class) -> Vec<usize> {
+    let queues = index.queues(class);
+    queues
+        .flat_map(|queue| queue.groups().map(|g| g.0.id).collect::<Vec<_>>())
+        .collect()
+}
+
+/// A child's index of any-CPU groups whose parents have `tickets`.
+fn child(tickets: &[u64], settings: Settings, birth: u32) -> FakeIndex {
+    let index = leak(Index::default());
+    for (id, &ticket) in tickets.iter().enumerate() {
+        let group = Fake::new(
+            Spec::new(Target::Task(None), 1),
+            id,
+            index,
+            None,
+            leak(0.into()),
+        );
+        group.0.mapped.set(id % 3 == 0);
+        index.insert(group);
+        inherit::copy_ticket(group, ticket);
+        assert_eq!(index.verify(Class::Flexible), Ok(id + 1));
+    }
+    inherit::finish(index, settings, birth);
+    assert_eq!(index.verify(Class::Flexible), Ok(tickets.len()));
+    index
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    /// Three PMUs share the cgroups' caches, and any group may leave, the cached one included.
+    #[test]
+    fn holds_what_a_sorted_list_holds(
+        steps in vec((any_group(), 0..3usize, proptest::option::weighted(0.4, 0..99usize)), 1..150)
+    ) {
+        let indexes: [FakeIndex; 3] = [(); 3].map(|()| leak(Index::default()));
+        let homes = PARENTS.map(|_| leak(Home::default()));
+        let mut list: Vec<Fake> = Vec::new();
+        for (id, (spec, pmu, victim)) in steps.into_iter().enumerate() {
+            if let Some(victim) = victim.and_then(|victim| victim.checked_rem(list.len())) {
+                let group = list.remove(victim);
+                prop_assert_eq!(group.index().remove(group), Ok(()));
+                prop_assert_eq!(group.index().remove(group), Err(Fault::Missing));
+            } else {
+                let home = match spec.target {
+                    Target::Cgroup(cgroup) => Some(homes[cgroup]),
+                    _ => None,
+                };
+                let group = Fake::new(spec, id, indexes[pmu], home, leak(0.into()));
+                indexes[pmu].insert(group);
+                list.push(group);
+            }
+            for (index, class) in indexes.iter().flat_map(|&i| Class::BOTH.map(|c| (i, c))) {
+                let mut expected = list.clone();
+                expected.retain(|group| group.is_in(index) && group.class() == class);
+                expected.sort_by_key(|group| (group.cpu(), group.cgroup_id()));
+                prop_assert_eq!(index.verify(class), Ok(expected.len()));
+                let ids: Vec<_> = expected.iter().map(|group| group.0.id).collect();
+                prop_assert_eq!(order(index, class), ids);
+            }
+        }
+    }
+
+    #[test]
+    fn a_child_under_stock_has_its_parents_order(
+        tickets in Just((1..30u64).map(|n| n << 29).collect::<Vec<_>>()).prop_shuffle()
+    ) {
+        let stock = Settings::default().with(Key::Policy, b"stock").unwrap();
+        let mut expected: Vec<_> = (0..tickets.len()).collect();
+        expected.sort_by_key(|&id| tickets[id]);
+        prop_assert_eq!(order(child(&tickets, stock, 0), Class::Flexible), expected);
+    }
+
+    /// Each child lives for one window of six. Every `stride`th is of the kind that matters.
+    #[test]
+    fn brief_children_under_fair_cover_all_groups(first in any::<u32>(), stride in 1..4u32) {
+        let mut windows = [0; 60];
+        for birth in (0..100).map(|n| first.wrapping_add(n * stride)) {
+            let index = child(&[0; 60], Settings::default(), birth);
+            order(index, Class::Flexible)[..6].iter().for_each(|&id| windows[id] += 1);
+        }
+        prop_assert!(windows.iter().all(|count| (7..=13).contains(count)), "{:?}", windows);
+    }
+}
