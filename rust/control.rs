@@ -71,7 +71,7 @@ impl Files for Control {
     }
 
     fn report() {
-        failure::log();
+        failure::report();
     }
 }
 

@@ -66,9 +66,9 @@ pub(crate) fn is_scheduling() -> bool {
 }
 
 #[cold]
-fn fail(code: u32, reason: &str) {
+fn fail(code: u32) {
     if FAILURE.cmpxchg(NONE, code, Full).is_ok() {
-        hooks::abort(reason);
+        hooks::abort();
     }
 }
 
@@ -76,7 +76,7 @@ fn fail(code: u32, reason: &str) {
 #[inline(always)]
 pub(crate) fn check(result: Result<(), Fault>) {
     if let Err(fault) = result {
-        fail(fault as u32, fault.name());
+        fail(fault as u32);
     }
 }
 
@@ -85,7 +85,7 @@ pub(crate) fn check(result: Result<(), Fault>) {
 pub(crate) fn injected(hook: Hook) -> bool {
     let armed = ARMED.load(Relaxed) == hook as u32;
     if armed {
-        fail(INJECTED | hook as u32, "injected error");
+        fail(INJECTED | hook as u32);
     }
     armed
 }
@@ -115,8 +115,10 @@ pub(crate) fn show_state(out: &mut dyn fmt::Write) -> fmt::Result {
     }
 }
 
-pub(crate) fn log() {
+/// Tells the log and the tracer, which is not safe under the locks that a hook holds.
+pub(crate) fn report() {
     if let Some((prefix, name)) = reason() {
+        hooks::trace_fallback(prefix, name);
         pr_err!("failed: {prefix}{name}; the perf core schedules until the module is reloaded\n");
     }
 }

@@ -33,6 +33,6 @@ void rust_perf_trace_rotate(const struct perf_cpu_pmu_context *cpc, s64 next);
 void rust_perf_trace_cgroup_switch(const struct perf_cpu_pmu_context *cpc,
 				   const struct perf_cgroup *cgrp,
 				   const char *way, size_t length);
-void rust_perf_trace_fallback(const char *reason, size_t length);
+void rust_perf_trace_fallback(const char *reason);
 
 #endif

@@ -22,7 +22,7 @@ void rust_perf_trace_cgroup_switch(const struct perf_cpu_pmu_context *cpc,
 	trace_rust_perf_cgroup_switch(cpc, cgrp, way, length);
 }
 
-void rust_perf_trace_fallback(const char *reason, size_t length)
+void rust_perf_trace_fallback(const char *reason)
 {
-	trace_rust_perf_fallback(reason, length);
+	trace_rust_perf_fallback(reason);
 }

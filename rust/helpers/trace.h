@@ -69,9 +69,9 @@ TRACE_EVENT(rust_perf_cgroup_switch,
 );
 
 TRACE_EVENT(rust_perf_fallback,
-	TP_PROTO(const char *reason, size_t length),
-	TP_ARGS(reason, length),
-	TP_STRUCT__entry(__string_len(reason, reason, length)),
+	TP_PROTO(const char *reason),
+	TP_ARGS(reason),
+	TP_STRUCT__entry(__string(reason, reason)),
 	TP_fast_assign(__assign_str(reason);),
 	TP_printk("reason=%s", __get_str(reason))
 );

@@ -71,13 +71,25 @@ fn count_preemptible(stat: Stat) {
 }
 
 /// Gives scheduling back to the core at once, and has [`super::files::Files::report`] called.
-pub(crate) fn abort(reason: &str) {
-    // SAFETY: These may be called in any context. The shim reads no more than the length given.
+pub(crate) fn abort() {
+    // SAFETY: These may be called in any context.
     unsafe {
         bindings::perf_sched_abort();
-        bindings::rust_perf_trace_fallback(reason.as_ptr(), reason.len());
         bindings::rust_perf_report_later();
     }
+}
+
+/// Traces a fallback whose reason is `head` and then `tail`.
+pub(crate) fn trace_fallback(head: &str, tail: &str) {
+    let mut reason = [0u8; 80];
+    let text = [head, tail].into_iter().flat_map(str::bytes);
+    reason
+        .iter_mut()
+        .take(79)
+        .zip(text)
+        .for_each(|(to, from)| *to = from);
+    // SAFETY: The last byte is a NUL.
+    unsafe { bindings::rust_perf_trace_fallback(reason.as_ptr()) }
 }
 
 /// Places every CPU's flexible groups anew. Sleeps.

@@ -151,6 +151,7 @@ impl<'a> Group<'a> for Leader<'a> {
         self.0.cgroup().map_or(0, |cgroup| cgroup.id())
     }
 
+    #[inline(always)]
     fn cgroup_home(self) -> Option<&'a Home<'a, Self>> {
         Some(self.0.cgroup()?.home())
     }
@@ -165,6 +166,7 @@ impl<'a> Group<'a> for Leader<'a> {
         self.0.state()
     }
 
+    #[inline(always)]
     fn shape(self) -> Shape {
         twin::shape(self.0)
     }

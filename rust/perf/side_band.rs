@@ -62,6 +62,7 @@ impl SideBand {
 }
 
 /// The list that `event` belongs on. Address filters follow the mappings made on any CPU.
+#[inline(always)]
 fn list_of(ctx: Context<'_>, event: Event<'_>) -> Option<*mut hlist_head> {
     let filters = event.has_address_filters();
     (ctx.is_task() && (filters || event.wants_side_band()))
@@ -70,6 +71,7 @@ fn list_of(ctx: Context<'_>, event: Event<'_>) -> Option<*mut hlist_head> {
 
 impl Event<'_> {
     /// To be called once for each event of a context whose adoption has begun.
+    #[inline(always)]
     pub(crate) fn join_side_band(self) {
         if let Some(list) = list_of(self.context(), self) {
             // SAFETY: The lock excludes other writers, and `sb_list` is ours and on no live list.
@@ -78,6 +80,7 @@ impl Event<'_> {
     }
 
     /// To be called when the event leaves an adopted context.
+    #[inline(always)]
     pub(crate) fn leave_side_band(self) {
         if list_of(self.context(), self).is_some() {
             // SAFETY: What `list_of` tests never changes, so the event has joined. The core frees

@@ -18,24 +18,36 @@ fn supports_hand_over(leader: Event<'_>) -> bool {
         && leader.flags() & flag::EXCLUSIVE == 0
 }
 
+fn is_extended(event: Event<'_>) -> bool {
+    event
+        .extensions()
+        .into_iter()
+        .fold(0, |bits, word| bits | word)
+        != 0
+}
+
+#[inline(always)]
+fn mix<const N: usize>(hash: u64, words: [u64; N]) -> u64 {
+    let step =
+        |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    words.into_iter().fold(hash, step)
+}
+
+#[inline(always)]
 pub(super) fn shape(leader: Event<'_>) -> Shape {
-    let (mut hash, mut size) = (0u64, 0u8);
-    let mut note = |member: Event<'_>| {
-        let mut mix = |word: u64| {
-            hash = (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        };
-        member.request().into_iter().for_each(&mut mix);
-        member.extensions().into_iter().for_each(&mut mix);
-        size = size.saturating_add((!member.is_software()).into());
-    };
-    note(leader);
-    leader.siblings().for_each(note);
+    let (mut hash, mut size) = (mix(0, leader.request()), u8::from(!leader.is_software()));
+    let is_simple = field!(leader, nr_siblings) == 0 && !is_extended(leader);
+    if !is_simple {
+        hash = mix(hash, leader.extensions());
+        for sibling in leader.siblings() {
+            hash = mix(mix(hash, sibling.request()), sibling.extensions());
+            size = size.saturating_add((!sibling.is_software()).into());
+        }
+    }
     Shape {
         size,
         signature: (hash >> 32) as u32,
-        is_plain: supports_hand_over(leader)
-            && leader.siblings().next().is_none()
-            && leader.extensions() == [0; 4],
+        is_plain: is_simple && supports_hand_over(leader),
     }
 }
 

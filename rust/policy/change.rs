@@ -114,7 +114,7 @@ impl<'a, G: Group<'a>> Change<G> {
             } else {
                 ctx.count(Stat::GroupsSkipped, 1);
                 self.waiting = true;
-                if !packer.pass(group, self.occupied, ctx.index().planned.get()) {
+                if !packer.pass(ctx, group, self.occupied) {
                     break;
                 }
             }

@@ -44,11 +44,8 @@ fn fill<'a>(ctx: &impl PmuContext<'a>, mode: Mode) {
                 } else {
                     packer.refused(group, is_alone(ctx));
                 }
-                let capacity = match mode {
-                    Mode::Plan => ctx.state().capacity(),
-                    Mode::Replay => ctx.index().planned.get(),
-                };
-                (waiting, stopped) = (true, !packer.pass(group, ctx.occupied(), capacity));
+
+                (waiting, stopped) = (true, !packer.pass(ctx, group, ctx.occupied()));
             }
         }
         if stopped {

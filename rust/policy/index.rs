@@ -171,13 +171,17 @@ impl<'a, G: Group<'a>> Index<'a, G> {
     }
 
     /// The cache that knows the queue of `group`, if one does.
+    #[inline(always)]
     fn home_of(&'a self, group: G) -> Option<&'a Home<'a, G>> {
-        group.cgroup_home().or(match group.cpu() {
+        match group.cpu() {
             None => Some(&self.any_cpu),
-            Some(cpu) => self.is_on(cpu).then_some(&self.local),
-        })
+            Some(cpu) => group
+                .cgroup_home()
+                .or(self.is_on(cpu).then_some(&self.local)),
+        }
     }
 
+    #[inline(always)]
     pub(super) fn queue_of(&'a self, group: G) -> Option<Queue<G>> {
         match self.home_of(group) {
             Some(home) => home.queue(self, group.class()),
@@ -186,40 +190,54 @@ impl<'a, G: Group<'a>> Index<'a, G> {
     }
 
     /// Adds `group` at the back of its queue.
+    #[inline(always)]
     pub fn insert(&'a self, group: G) {
         self.adopt(group, self.next_ticket());
     }
 
     /// Adds `group` with the ticket that it has in the C core. Those of one queue must come in
     /// order, and before any call to [`Self::insert`].
+    #[inline(always)]
     pub fn adopt(&'a self, group: G, ticket: u64) {
         self.reserve(ticket);
         group::reset(group);
         group.ticket.set(ticket);
-        let queue = self.queue_of(group).unwrap_or_else(|| {
-            let queue = Queue::new(group);
-            tree::insert(self.tree(group.class()), queue);
-            if let Some(home) = self.home_of(group) {
-                group
-                    .head
-                    .next
-                    .set(home.list(group.class()).replace(Some(group)));
-            }
-            queue
-        });
-        queue.push(group);
+        self.queue_of(group)
+            .unwrap_or_else(|| self.create_queue(group))
+            .push(group);
     }
 
+    #[inline(never)]
+    fn create_queue(&'a self, holder: G) -> Queue<G> {
+        let queue = Queue::new(holder);
+        tree::insert(self.tree(holder.class()), queue);
+        if let Some(home) = self.home_of(holder) {
+            holder
+                .head
+                .next
+                .set(home.list(holder.class()).replace(Some(holder)));
+        }
+        queue
+    }
+
+    #[inline(always)]
     pub fn remove(&'a self, group: G) -> Result<(), Fault> {
         let queue = self.queue_of(group).filter(|_| group.is_linked());
         let queue = queue.ok_or(Fault::Missing)?;
         queue.remove(group);
         group.forget();
-        if queue.0 != group {
-            return Ok(());
+        if queue.0 == group {
+            self.pass_on(queue);
         }
+        Ok(())
+    }
 
-        // The last group is the likeliest to stay longest.
+    /// Moves a queue out of a holder that has left it, or drops the queue if it is empty.
+    #[inline(never)]
+    fn pass_on(&'a self, queue: Queue<G>) {
+        let group = queue.0;
+
+        // Groups tend to leave oldest or newest first, so an heir at the back seldom passes it on.
         let heir = queue.ready().last().or(queue.parked().last());
         if let Some(home) = self.home_of(group) {
             home.redirect(group, heir.or(group.head.next.get()));
@@ -231,7 +249,6 @@ impl<'a, G: Group<'a>> Index<'a, G> {
             }
             None => self.tree(group.class()).unlink(group),
         }
-        Ok(())
     }
 
     /// Takes note that `group` was enabled or mapped, or that its members changed.

@@ -27,14 +27,14 @@ fn take_ticket<'a>(child: impl Group<'a>) -> u64 {
 pub fn finish<'a, G: Group<'a>>(index: &'a Index<'a, G>, settings: Settings, birth: u32) {
     for class in Class::BOTH {
         for queue in index.queues(class) {
-            queue
-                .groups()
-                .for_each(|group| group.ticket.set(take_ticket(group)));
             if class == Class::Flexible && settings.policy() == Policy::Fair && settings.rotation()
             {
                 spread(index, queue, birth);
             } else {
-                // Queue after queue, as the core numbers them.
+                // In the parent's order, and queue after queue as the core numbers them.
+                queue
+                    .groups()
+                    .for_each(|group| group.ticket.set(take_ticket(group)));
                 queue.ready().sort();
                 queue
                     .groups()
@@ -62,6 +62,7 @@ fn spread<'a, G: Group<'a>>(index: &Index<'a, G>, queue: Queue<G>, birth: u32) {
     let mut ticket = u64::from(birth.wrapping_add(length as u32).wrapping_mul(0x6a09_e667));
     ticket = ticket.wrapping_mul(step) >> 32;
     for group in queue.groups() {
+        take_ticket(group);
         group.ticket.set(ticket);
         ticket = ticket.wrapping_add(step);
     }

@@ -5,7 +5,10 @@
 //! Only the driver knows whether a group fits, and asking is dear: it programs a part of the group
 //! and undoes that. So the packer learns from each refusal, and bounds the number of them.
 
-use super::group::{Flag, Group};
+use super::{
+    context::PmuContext,
+    group::{Flag, Group},
+};
 
 /// How many groups that stay off the PMU a walk looks at.
 pub(super) const LOOKAHEAD: u8 = 64;
@@ -24,8 +27,7 @@ pub(super) enum Mode {
 
 pub(super) struct Packer {
     mode: Mode,
-    /// With this many events on, the PMU is taken to be full once a group has not fitted.
-    full_at: u8,
+
     /// The size of the smallest group that did not fit.
     too_large: u8,
     refusals: u8,
@@ -37,7 +39,7 @@ impl Packer {
     pub(super) fn new(mode: Mode) -> Self {
         Self {
             mode,
-            full_at: 0,
+
             too_large: u8::MAX,
             refusals: 0,
             patience: LOOKAHEAD,
@@ -77,16 +79,24 @@ impl Packer {
         }
     }
 
-    /// `group` stays off the PMU for want of counters. `capacity` is the most that it is known to
-    /// hold. Returns whether to look further.
+    /// `group` stays off the PMU for want of counters. Returns whether to look further.
     #[inline(always)]
-    pub(super) fn pass<'a>(&mut self, group: impl Group<'a>, occupied: u8, capacity: u8) -> bool {
+    pub(super) fn pass<'a, C: PmuContext<'a>>(
+        &mut self,
+        ctx: &C,
+        group: C::Group,
+        occupied: u8,
+    ) -> bool {
         // A group that never fits says nothing about the others.
         if !group.is(Flag::Unfit) {
             self.too_large = self.too_large.min(group.size.get());
-            self.full_at = capacity;
         }
-        let full = self.too_large != u8::MAX && occupied >= self.full_at;
+        let full = match (self.too_large, self.mode) {
+            (u8::MAX, _) => false,
+            // Only a lucky group is still worth a try, and the plan has found any that fit.
+            (1, Mode::Replay) => occupied >= ctx.index().planned.get(),
+            _ => occupied >= ctx.state().capacity(),
+        };
         !full && self.refusals < MAX_REFUSALS && self.skip(group)
     }
 

@@ -95,12 +95,14 @@ impl<'a, G: Group<'a>> Queue<G> {
     }
 
     /// Adds `group`, which has the highest ticket.
+    #[inline(always)]
     pub(super) fn push(self, group: G) {
         group.queued_at.set(ticks(group.clock()));
         self.ready().push(group);
         self.describe(group);
     }
 
+    #[inline(always)]
     pub(super) fn remove(self, group: G) {
         if group.is(Flag::Parked) {
             group.set(Flag::Parked, false);
@@ -142,6 +144,7 @@ impl<'a, G: Group<'a>> Queue<G> {
         }
     }
 
+    #[inline(always)]
     fn describe(self, group: G) {
         let shape = group.shape();
         group.size.set(shape.size);
@@ -157,6 +160,7 @@ impl<'a, G: Group<'a>> Queue<G> {
         }
     }
 
+    #[inline(always)]
     fn undescribe(self, group: G) {
         let digest = &self.0.head.digest;
         digest.set(digest.get().wrapping_sub(group.signature.get()));

@@ -61,6 +61,7 @@ pub(super) fn first_of<'a, G: Group<'a>>(tree: &G::Tree, cpu: Option<u32>) -> Op
         .filter(|queue| queue.0.cpu() == cpu)
 }
 
+#[inline(never)]
 pub(super) fn find<'a, G: Group<'a>>(tree: &G::Tree, key: Key) -> Option<Queue<G>> {
     search::<G>(tree, |other| other >= key)
         .0

@@ -92,6 +92,19 @@ fn the_task_gets_its_share_only_when_the_operator_says_so() {
 }
 
 #[test]
+fn a_group_that_cannot_fit_blocks_nobody_even_before_the_first_plan() {
+    for text in ["p1 a6 a1", "p1 a6x3 a2 a1", "c3 a4 a1"] {
+        let machine = Machine::new(&[]);
+        let last = *open(machine, text).last().unwrap();
+        for _ in 0..3 {
+            machine.switch_cgroup(2);
+            assert_eq!(last.state(), State::Active, "{text}");
+            machine.switch_cgroup(0);
+        }
+    }
+}
+
+#[test]
 fn a_freed_counter_is_refilled_at_once() {
     let machine = Machine::new(&[]);
     let groups = open(machine, "c1x7 t1");
