@@ -12,10 +12,12 @@ use crate::{
 };
 use core::iter;
 
-/// Whether the driver can hand over every member. An exclusive group needs the full switch.
+/// Whether the driver can hand over every member. The core does it only between cgroups, and an
+/// exclusive group needs the full switch.
 fn supports_hand_over(leader: Event<'_>) -> bool {
     field!(leader, group_caps) as u32 & bindings::RUST_PERF_CAP_HANDOVER != 0
         && leader.flags() & flag::EXCLUSIVE == 0
+        && leader.cgroup().is_some()
 }
 
 fn is_extended(event: Event<'_>) -> bool {

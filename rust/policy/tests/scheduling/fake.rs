@@ -221,7 +221,8 @@ impl Group<'static> for Fake {
 
     fn can_replace(self, from: Self) -> Result<(), Stat> {
         let (new, old) = (self.0.spec, from.0.spec);
-        if new.sampling || old.sampling || new.exclusive || new.size == 0 {
+        let in_cgroups = self.cgroup_id() != 0 && from.cgroup_id() != 0;
+        if !in_cgroups || new.sampling || old.sampling || new.exclusive || new.size == 0 {
             return Err(Stat::RefusedUnsupported);
         }
         let alike = Spec {
