@@ -11,7 +11,7 @@ import fcntl
 import json
 import os
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -95,15 +95,23 @@ class Build:
 
 
 def obtain(
-    family: str, pristine: Path, patches: Path, settings: str, make: Callable[[Build], None]
+    names: Sequence[str],
+    pristine: Path,
+    patches: Path,
+    settings: str,
+    make: Callable[[Build], None],
 ) -> Build:
-    """Find or make the build of `pristine` with `patches`; `settings` names all else it uses."""
+    """Find or make the build of `pristine` with `patches`; `settings` names all else it uses.
+
+    `names` are a family and its variants. Each combination has its own lock and
+    its own quota, and any may start from a build of the plain family.
+    """
     contents = series.patched_files(pristine, patches)
     files = {
         name: "deleted" if new is None else cache.digest(new) for name, new in contents.items()
     }
     wanted = State(pristine.name, cache.digest(settings), files, str(cache.CHECKOUT))
-    home = cache.folder("builds", family)
+    home = cache.folder("builds", "-".join(names))
     build = Build(home / wanted.key)
     if build.hold():
         return build
@@ -112,7 +120,7 @@ def obtain(
             _evict(home)
             host.require_space(home, GIB_FOR_A_BUILD)
             if not build.folder.exists():
-                _start(build, wanted, pristine)
+                _start(build, wanted, pristine, cache.folder("builds", names[0]))
             _rewrite(build, wanted, pristine, contents)
             _run(build, make)
         build.hold()
@@ -123,15 +131,23 @@ def _all(home: Path) -> list[Build]:
     return [Build(folder) for folder in home.iterdir() if not folder.suffix]
 
 
-def _start(build: Build, wanted: State, pristine: Path) -> None:
+def _start(build: Build, wanted: State, pristine: Path, plain: Path) -> None:
     """Create the folder from whatever leaves the least to compile."""
-    related = [other for other in _all(build.folder.parent) if other.state.origin == wanted.origin]
-    for other in related:
-        if not other.done.exists() and other.state.checkout == wanted.checkout:
+    home = build.folder.parent
+    for other in _all(home):
+        state = other.state
+        same_work = (state.origin, state.checkout) == (wanted.origin, wanted.checkout)
+        if same_work and not other.done.exists():
             other.folder.rename(build.folder)
             return
-    finished = [other for other in related if other.done.exists()]
-    base = min(finished, key=lambda other: wanted.distance(other.state), default=None)
+    related = [
+        other
+        for folder in {home, plain}
+        for other in _all(folder)
+        if other.done.exists() and other.state.origin == wanted.origin
+    ]
+    related.sort(key=lambda other: wanted.distance(other.state))
+    base = next(filter(Build.hold, related), None)
 
     def copy(folder: Path) -> None:
         new = Build(folder)

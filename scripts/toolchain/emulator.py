@@ -29,4 +29,4 @@ def build() -> builds.Build:
         targets = (f"qemu-system-{arch.gnu}" for arch in ARCHES.values())
         run("building QEMU", "ninja", f"-j{host.JOBS}", *targets)
 
-    return builds.obtain("qemu", sources.qemu(), FOLDER / "patches", options, compile_qemu)
+    return builds.obtain(["qemu"], sources.qemu(), FOLDER / "patches", options, compile_qemu)

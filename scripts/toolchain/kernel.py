@@ -52,9 +52,8 @@ def build(arch: Arch, variants: Sequence[str] = ()) -> builds.Build:
             )
         kbuild(f"building {title}", Path(arch.image).name, "modules")
 
-    # A debug kernel shares no object with the others, so it is kept apart.
-    family = f"linux-{arch.name}" + ("-debug" if "debug" in variants else "")
-    return builds.obtain(family, sources.linux(), PATCHES, config, compile_kernel)
+    names = [f"linux-{arch.name}", *variants]
+    return builds.obtain(names, sources.linux(), PATCHES, config, compile_kernel)
 
 
 def _options(config: Path) -> dict[str, str]:

@@ -64,13 +64,13 @@ class Builds(CacheCase):
         self.compiled = sorted(output.split())
         time.sleep(0.02)  # File times are as coarse as the kernel's tick.
 
-    def obtain(self, make=None, before="old\n", message="", **edits):
+    def obtain(self, make=None, before="old\n", message="", names=("toy",), **edits):
         patches = Path(tempfile.mkdtemp(dir=self.top))
         for name, text in edits.items():
             diff = difflib.unified_diff([before], [text + "\n"], f"a/{name}.c", f"b/{name}.c")
             (patches / f"{name}.patch").write_text(message + "".join(diff))
         self.compiled = None
-        return builds.obtain("toy", self.pristine, patches, "", make or self.make)
+        return builds.obtain(names, self.pristine, patches, "", make or self.make)
 
     def objects(self, build):
         return [(build.output / f"{name}.o").read_text().strip() for name in "abc"]
@@ -99,6 +99,12 @@ class Builds(CacheCase):
         self.obtain(a="two", b="two")
         self.obtain(a="one", b="one", c="one")
         self.assertEqual(self.compiled, ["c.o"])
+
+    def test_variant_starts_from_the_plain_build_without_waiting_for_its_lock(self):
+        plain = self.obtain(a="one")
+        with cache.lock(plain.folder.parent):
+            self.obtain(names=("toy", "variant"), a="one", b="one")
+        self.assertEqual(self.compiled, ["b.o"])
 
     def test_failed_build_is_carried_on_after_a_fix(self):
         def failing(build):
