@@ -7,7 +7,7 @@
 #define ROUNDS		1000
 #define INTERVALS	50
 #define MAPPINGS	20
-#define FORKS		20
+#define FORKS		400
 #define CALLS		20
 
 /* Four levels down, as a container's is. */
@@ -126,16 +126,18 @@ static void fork_children(long count)
 		join(spawn(do_nothing, NULL));
 }
 
-/* The cost is of a child's whole life: fork, exit and wait. */
+/* A child's whole life: fork, exit, wait and, over so many, the frees that RCU defers. */
 SCENARIO(fork, "INHERITED_EVENTS")
 {
-	struct cost idle = baseline(fork_children, FORKS);
+	struct cost idle = baseline(fork_children, FORKS), busy;
 	int fd;
 
 	CHECK(arg[0]);
 	set_mux_interval(4);
 	fd = watch_self(1, arg[0], inherited(instructions()));
-	cost_figures(cost_per(measure(fork_children, FORKS), idle, FORKS));
+	busy = measure(fork_children, FORKS);
+	cost_figures(cost_per(busy, idle, FORKS));
+	figure("in total", busy.instructions / FORKS);
 	require_counted(fd);
 }
 
@@ -188,13 +190,17 @@ static double kib_of_module(void)
 SCENARIO(memory, "CGROUPS EVENTS")
 {
 	double before;
+	int fd;
 
 	CHECK(arg[0] && arg[1]);
+	/* The first open of a cgroup allocates its inode. */
 	for (int number = 0; number < arg[0]; number++)
-		container(number);
+		close(in_cgroup(container(number), 0).pid);
+	cgroup_join(container(0), 0);
 	before = kib_in_use();
-	watch_containers(arg[0], arg[1]);
+	fd = watch_containers(arg[0], arg[1]);
 	sleep_ns(SECOND);
+	require_counted(fd);
 	figure("bytes per event", (kib_in_use() - before) * 1024 / (arg[0] * arg[1]));
 	figure("KiB of module", kib_of_module());
 }
