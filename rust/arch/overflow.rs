@@ -24,6 +24,9 @@ use kernel::prelude::*;
 
 use crate::perf::stats::{counters, Stats};
 
+/// How often one interrupt clears the overflow status before it takes it for stuck.
+const MAX_ROUNDS: u32 = 100;
+
 counters! {
     /// What the handlers have done. Both architectures show every name.
     #[allow(dead_code)]

@@ -11,7 +11,7 @@ use kernel::ffi::c_int;
 use self::counter::Pmuv3Counter;
 use self::registers::Pmuv3;
 use super::event::{Counter, Event, Regs};
-use super::{count_decline, explain_refusal, Counters};
+use super::{count_decline, explain_refusal, Counters, MAX_ROUNDS};
 use crate::arch::overflow::Stat;
 use crate::bindings;
 use crate::policy::period;
@@ -107,17 +107,22 @@ unsafe extern "C" fn handle_irq(
     }
 }
 
-/// Masks the interrupt of each counter whose flag did not clear, while the PMU is stopped.
+/// Masks the interrupt of each counter whose flag will not clear, while the PMU is stopped.
 ///
 /// The interrupt is level-triggered, so the CPU would otherwise never leave it. The counter goes
 /// on counting, and the driver unmasks it when it next starts an event there.
 #[cold]
 fn silence_stuck_flags(pmu: Pmuv3) {
-    let stuck = pmu.pending_overflows();
-    if stuck != 0 {
-        pmu.mask_interrupts(stuck);
-        Stat::StatusStuck.inc();
+    let mut stuck = 0;
+    for _ in 0..MAX_ROUNDS {
+        registers::synchronize();
+        stuck = pmu.take_overflows();
+        if stuck == 0 {
+            return;
+        }
     }
+    pmu.mask_interrupts(stuck);
+    Stat::StatusStuck.inc();
 }
 
 /// # Safety

@@ -43,7 +43,7 @@ static void survive(void (*fault)(struct sampler *))
 
 static void stick_briefly(struct sampler *sampler)
 {
-	model_pmu_stick_status(1);
+	model_pmu_stick_status(5);
 	spin(RUN);
 }
 
@@ -88,6 +88,7 @@ TEST(status_sticks_briefly, .tag = "status", IN_RUST)
 	int unknown = unknown_nmis();
 
 	survive(stick_briefly);
+	CHECK_EQ(module_stat(STUCK), 0);
 	CHECK_EQ(unknown_nmis(), unknown);
 }
 

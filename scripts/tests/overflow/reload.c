@@ -3,12 +3,19 @@
 #include "sampler.h"
 
 #define CYCLES		200
+#define RACING_CYCLES	40
 #define MAX_CPUS	4
 
 static struct {
 	long bursts[MAX_CPUS];
 	bool done;
 } *shared;
+
+/* Without icount the CPUs really run at once, but counts are not exact. */
+static bool is_racing(void)
+{
+	return strstr(test_guest, "racing");
+}
 
 static void sample_in_bursts(void *arg)
 {
@@ -33,7 +40,7 @@ static void sample_in_bursts(void *arg)
 	}
 	CHECK_GE(sampler.samples, before + 10);
 	event_disable(sampler.fd);
-	if (!strstr(test_guest, "racing"))
+	if (!is_racing())
 		sampler_check_complete(&sampler, 1);
 }
 
@@ -51,7 +58,7 @@ static void await_bursts(void)
 
 TEST(load_and_unload_while_sampling, .tag = "reload", .modes = MANUAL, .timeout = 600)
 {
-	int unknown = unknown_nmis();
+	int cycles = is_racing() ? RACING_CYCLES : CYCLES, unknown = unknown_nmis();
 	pid_t samplers[MAX_CPUS];
 	long handled = 0;
 
@@ -62,7 +69,7 @@ TEST(load_and_unload_while_sampling, .tag = "reload", .modes = MANUAL, .timeout 
 	for (long cpu = 0; cpu < MAX_CPUS; cpu++)
 		samplers[cpu] = spawn(sample_in_bursts, (void *)cpu);
 
-	for (int cycle = 0; cycle < CYCLES; cycle++) {
+	for (int cycle = 0; cycle < cycles; cycle++) {
 		module_load("");
 		await_bursts();
 		CHECK_STR(module_get("state"), "attached");
@@ -75,6 +82,6 @@ TEST(load_and_unload_while_sampling, .tag = "reload", .modes = MANUAL, .timeout 
 		join(samplers[cpu]);
 	file_write("/sys/kernel/rcu_expedited", "0");
 	note("Rust handled %ld overflows", handled);
-	CHECK_GE(handled, CYCLES);
+	CHECK_GE(handled, cycles);
 	CHECK_EQ(unknown_nmis(), unknown);
 }

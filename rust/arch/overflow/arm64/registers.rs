@@ -44,7 +44,7 @@ macro_rules! write {
 }
 
 /// Waits for earlier register writes to take effect.
-fn synchronize() {
+pub(super) fn synchronize() {
     // SAFETY: A barrier changes no state.
     unsafe { asm!("isb", options(nostack, preserves_flags)) };
 }
@@ -119,12 +119,6 @@ impl Pmuv3 {
             // SAFETY: This is the call with which the driver's own handler ends.
             unsafe { start(self.0) };
         }
-    }
-
-    /// The counters whose overflow flag is set, once earlier writes have taken effect.
-    pub(super) fn pending_overflows(self) -> u64 {
-        synchronize();
-        read!("pmovsclr_el0") & ALL_COUNTERS
     }
 
     /// Clears the overflow flags, and returns the counters that had one.

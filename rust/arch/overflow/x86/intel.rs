@@ -8,7 +8,7 @@ use super::bit;
 use super::pmu::{Msr, Pmu};
 use crate::arch::overflow::event::{Counter, Regs};
 use crate::arch::overflow::Stat;
-use crate::arch::overflow::{count_decline, Counters};
+use crate::arch::overflow::{count_decline, Counters, MAX_ROUNDS};
 use crate::bindings;
 
 const FIXED_CONTROL: Msr = Msr(0x38d);
@@ -18,8 +18,6 @@ const GLOBAL_STATUS_RESET: Msr = Msr(0x390);
 
 /// The status bits below this one are general-purpose and fixed counters.
 const PLAIN_COUNTERS: u32 = 47;
-/// How many status words one NMI handles before it takes the status for stuck.
-const MAX_ROUNDS: u32 = 100;
 
 /// Handles an NMI, and returns the number of causes found.
 #[inline(always)]
@@ -66,7 +64,7 @@ fn drain_status(pmu: Pmu<'_>, regs: Regs) -> c_int {
         handled = handled.wrapping_add(if status & !plain_counters(pmu) == 0 {
             pmu.count_interrupt();
             pmu.serve(status, regs);
-            Counters(status).count() as c_int
+            status.count_ones() as c_int
         } else {
             count_decline(Stat::DeclinedStatus);
             pmu.handle_status_in_c(status, regs)
