@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Options that describe no machine are refused before anything is built."""
+
+import unittest
+
+from qemu.models import ModelError, qemu_arguments
+
+
+def arguments(arch="x86_64", cpus=1, pmu=None, rmids=None, options=(), patched=True):
+    return qemu_arguments(arch, cpus, pmu, rmids, list(options), patched)
+
+
+class Arguments(unittest.TestCase):
+    def test_the_distributions_qemu_gets_none_of_our_properties(self):
+        self.assertEqual(arguments("arm64", patched=False), ["-cpu", "cortex-a57", "-smp", "1"])
+        self.assertEqual(arguments(patched=False), ["-cpu", "qemu64", "-smp", "1"])
+
+    def test_a_setting_replaces_the_profiles(self):
+        properties = arguments(options=["counters=2", "cpu-model=0x3d"])[1].split(",")
+        self.assertEqual([p for p in properties if "counters" in p], ["x-pmu-counters=2"])
+        self.assertEqual([p for p in properties if "model" in p], ["model=61"])
+
+    def test_domains_are_sockets(self):
+        _, cpu, _, topology = arguments(cpus=4, options=["l3-domains=2"])
+        self.assertEqual(topology, "4,sockets=2")
+        self.assertNotIn("sockets", cpu)
+
+    def test_each_refusal_names_the_fix(self):
+        for fix, given in [
+            ("choose from intel-late", {"pmu": "pmuv3"}),
+            ("choose from pmuv3", {"arch": "arm64", "pmu": "amd-v2"}),
+            ("add --arch x86_64", {"arch": "arm64", "rmids": "8"}),
+            ("from 1 to 1024", {"rmids": "0"}),
+            ("not 'many'", {"rmids": "many"}),
+            ("choose from counters", {"options": ["colour=1"]}),
+            ("from 1 to 8", {"options": ["counters"]}),
+            ("add --rmids", {"options": ["rdt-scale=64"]}),
+            ("change --cpus", {"cpus": 3, "options": ["l3-domains=2"]}),
+            ("25 or more", {"pmu": "amd-v2", "rmids": "8", "options": ["rdt-width=24"]}),
+            ("it has 6", {"pmu": "amd-legacy", "options": ["counters=4"]}),
+            ("drop --stock-qemu", {"rmids": "8", "patched": False}),
+        ]:
+            with self.subTest(given), self.assertRaisesRegex(ModelError, fix):
+                arguments(**given)
