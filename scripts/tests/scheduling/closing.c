@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Closing the events on which the group tree and the cgroup cache hang. */
+#include "pair.h"
+
+static void check_leader_closes(struct pair *pair, struct target target)
+{
+	int leader = count_on(target), fds[3];
+
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		fds[i] = event_open(user_instructions(), target, leader);
+	pair_run(pair);
+	close(leader);
+	pair_run(pair);
+	close(fds[0]);
+	pair_run(pair);
+	CHECK_EQ(event_count(fds[1]), 3 * JOB);
+	CHECK_EQ(event_count(fds[2]), 3 * JOB);
+}
+
+TEST(siblings_outlive_a_task_leader)
+{
+	struct pair pair = pair_start();
+
+	check_leader_closes(&pair, pair.task[0]);
+}
+
+TEST(siblings_outlive_a_cgroup_leader, .proof = "cgroup_cache_hits")
+{
+	struct pair pair = pair_start();
+
+	check_leader_closes(&pair, pair.cgroup[0]);
+}
+
+TEST(siblings_of_an_active_leader_join_the_rotation, .proof = "rotations")
+{
+	int leader = event_open(instructions(), on_cpu(0), -1), fds[CROWD];
+	int siblings = pmu_counters() - 1, count = 2 * pmu_counters();
+
+	set_mux_interval(1);
+	for (int i = 0; i < count; i++)
+		fds[i] = event_open(instructions(), on_cpu(0), i < siblings ? leader : -1);
+	while (!event_is_running(leader))
+		spin(100 * US);
+	close(leader);
+	spin_for(100 * MS);
+	for (int i = 0; i < count; i++)
+		CHECK_NEAR(share_of(event_read(fds[i])), 0.5, 0.1);
+}
+
+/* Closes a cgroup's three events in each order, and then starts afresh. */
+static void check_every_closing_order(struct perf_event_attr attr)
+{
+	static const int orders[][3] = {
+		{ 0, 1, 2 }, { 0, 2, 1 }, { 1, 0, 2 }, { 1, 2, 0 }, { 2, 0, 1 }, { 2, 1, 0 },
+	};
+	struct pair pair = pair_start();
+	int other = event_open(attr, pair.cgroup[1], -1), fds[3];
+	long job = worker_cost(SLICE, 5);
+
+	for (int i = 0; i < ARRAY_SIZE(orders); i++) {
+		events_open(fds, 3, attr, pair.cgroup[0]);
+		for (int closed = 0; closed < 3; closed++) {
+			context("order %d, %d closed", i, closed);
+			workers_take_turns(pair.workers, 2, SLICE, 5);
+			for (int left = closed; left < 3; left++)
+				CHECK_EQ(event_count(fds[orders[i][left]]), (closed + 1) * job);
+			close(fds[orders[i][closed]]);
+		}
+		workers_take_turns(pair.workers, 2, SLICE, 5);
+	}
+	CHECK_EQ(event_count(other), ARRAY_SIZE(orders) * 4 * job);
+}
+
+TEST(cached_first_flexible_event_closes, .proof = "cgroup_cache_hits")
+{
+	check_every_closing_order(user_instructions());
+}
+
+TEST(cached_first_pinned_event_closes, .proof = "cgroup_cache_hits")
+{
+	check_every_closing_order(pinned(user_instructions()));
+}
+
+TEST(cgroup_cache_keeps_pmus_apart, .proof = "cgroup_cache_hits")
+{
+	struct perf_event_attr attrs[] = {
+		sw_event(PERF_COUNT_SW_CONTEXT_SWITCHES), user_instructions(),
+		sw_event(PERF_COUNT_SW_CPU_CLOCK), pinned(sw_event(PERF_COUNT_SW_TASK_CLOCK)),
+	};
+	struct pair pair = pair_start();
+	int fds[ARRAY_SIZE(attrs)];
+
+	for (int i = 0; i < ARRAY_SIZE(attrs); i++)
+		fds[i] = event_open(attrs[i], pair.cgroup[0], -1);
+
+	/* Each PMU in turn loses its only event and gets another. */
+	for (int gone = 0; gone < ARRAY_SIZE(attrs); gone++) {
+		struct reading last[ARRAY_SIZE(attrs)];
+
+		close(fds[gone]);
+		for (int i = 0; i < ARRAY_SIZE(attrs); i++)
+			if (i != gone)
+				last[i] = event_read(fds[i]);
+		pair_run(&pair);
+		for (int i = 0; i < ARRAY_SIZE(attrs); i++)
+			if (i != gone)
+				CHECK_GE(event_delta(fds[i], &last[i]).running, JOB);
+		fds[gone] = event_open(attrs[gone], pair.cgroup[0], -1);
+	}
+}
+
+TEST(events_outlive_their_task)
+{
+	struct pair pair = pair_start();
+	int fds[CROWD];
+
+	events_open(fds, CROWD, user_instructions(), pair.task[0]);
+	pair_run(&pair);
+	worker_stop(&pair.workers[0]);
+	CHECK_EQ(events_total(fds, CROWD), pmu_counters() * JOB);
+	events_close(fds, CROWD);
+}

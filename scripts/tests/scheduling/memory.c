@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The memory that the module adds to an event and to a cgroup. */
+#include "pair.h"
+
+#define OBJECTS 1500
+
+static long reserved(const char *name)
+{
+	return atol(text_field(file_read(MODULE_DEBUGFS "/sizes"), name));
+}
+
+static long kernel_bytes(void)
+{
+	static const char *const kinds[] = { "Slab", "Percpu", "VmallocUsed" };
+	long kibibytes = 0;
+	char *meminfo;
+
+	/* Lets deferred frees finish, and the per-CPU statistics be folded. */
+	sleep_ns(3 * SECOND);
+	meminfo = file_read("/proc/meminfo");
+	for (int i = 0; i < ARRAY_SIZE(kinds); i++)
+		kibibytes += atol(text_field(meminfo, kinds[i]));
+	return kibibytes * 1024;
+}
+
+/* Each cgroup gets one event, and a task passes through some of them. */
+static void populate(struct worker *worker, int batch)
+{
+	for (int i = 0; i < OBJECTS; i++) {
+		char *path = cgroup_make("%d/%d", batch, i);
+
+		count_on(in_cgroup(path, 0));
+		if (i % 100 == 0) {
+			cgroup_join(path, worker->pid);
+			worker_spin(worker, 2);
+		}
+	}
+}
+
+TEST(memory_is_only_the_reserved_words, .modes = MANUAL)
+{
+	struct worker worker = worker_start(NULL, 0);
+	long empty, start, under_c, under_rust, taking_over;
+
+	/* The first load also grows caches of the module loader. */
+	module_load("");
+	CHECK_RANGE(reserved("event_bytes"), 1, 128);
+	CHECK_RANGE(reserved("cgroup_bytes_per_cpu"), 1, 64);
+	empty = kernel_bytes();
+	module_unload();
+	empty -= kernel_bytes();
+
+	populate(&worker, 0);
+	start = kernel_bytes();
+	populate(&worker, 1);
+	under_c = kernel_bytes() - start;
+
+	module_load("");
+	worker_spin(&worker, 2);
+	taking_over = kernel_bytes() - start - under_c;
+	populate(&worker, 2);
+	under_rust = kernel_bytes() - start - under_c - taking_over;
+	module_prove("cgroup_cache_hits");
+
+	note("bytes for a cgroup with one event: %ld under C, %ld under Rust",
+	     under_c / OBJECTS, under_rust / OBJECTS);
+	CHECK_LE(taking_over - empty, 16 * 2 * OBJECTS);
+	CHECK_LE(under_rust, under_c * 1.02);
+}

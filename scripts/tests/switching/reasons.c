@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The other short cuts, and the remaining reasons for a full switch: each has its counter. */
+#include "pair.h"
+
+TEST(cgroup_switch_searches_no_tree, .modes = LOADED, .proof = "cgroup_cache_hits")
+{
+	struct pair pair = pair_start();
+	int fds[2][10];
+	uint64_t searches;
+
+	for (int i = 0; i < 2; i++)
+		events_open(fds[i], 10 - i, user_instructions(), pair.cgroup[i]);
+	count_on(pair.parent);
+	count_on(on_cpu(0));
+	pair_run(&pair);
+	searches = module_stat("tree_searches");
+	pair_run(&pair);
+	CHECK_EQ(module_stat("tree_searches"), searches);
+}
+
+TEST(walk_stops_at_a_full_pmu, .modes = LOADED, .proof = "walks_stopped_early")
+{
+	struct pair pair = pair_start();
+	int fds[CROWD];
+
+	events_open(fds, CROWD, user_instructions(), pair.task[0]);
+	pair_run(&pair);
+	CHECK_EQ(events_total(fds, CROWD), pmu_counters() * JOB);
+	CHECK_LE(module_stat("groups_failed"), 2 * module_stat("sched_ins"));
+}
+
+TEST(opening_and_enabling_leave_the_others_alone, .modes = FAIR, .proof = "quick_placements")
+{
+	int fds[200];
+
+	set_mux_interval(1000);
+	events_open(fds, ARRAY_SIZE(fds), instructions(), on_cpu(0));
+	for (int i = 100; i < ARRAY_SIZE(fds); i++) {
+		event_disable(fds[i]);
+		event_enable(fds[i]);
+	}
+	CHECK_GE(module_stat("quick_placements"), 300);
+	CHECK_LE(module_stat("groups_placed"), 3 * pmu_counters());
+	for (int i = 0; i < pmu_counters(); i++)
+		CHECK_EQ(share_of(event_read(fds[i])), 1);
+}
+
+TEST(end_of_a_turn_takes_the_full_switch, .modes = FAIR, .proof = "cgroup_full_replan")
+{
+	struct pair pair = pair_start();
+	int fds[12];
+
+	set_mux_interval(4);
+	events_open(fds, 12, user_instructions(), pair.cgroup[0]);
+	pair_run(&pair);
+	CHECK_EQ(events_total(fds, 12), pmu_counters() * JOB);
+}
+
+TEST(failed_add_takes_the_full_switch, .proof = "cgroup_full_add_failed")
+{
+	struct pair pair = pair_start();
+	int parent = group_open(pinned(user_instructions()), pair.parent, pmu_counters() - 1);
+	int late = group_open(pinned(user_instructions()), pair.cgroup[1], 2);
+	int flexible = count_on(pair.cgroup[1]);
+
+	pair_run(&pair);
+	CHECK(event_in_error(late));
+	CHECK_EQ(event_count(parent), 2 * JOB);
+	CHECK_EQ(event_count(flexible), JOB);
+}
+
+TEST(many_arrivals_take_the_full_switch, .proof = "cgroup_full_too_many")
+{
+	struct pair pair = pair_start();
+	int fds[CROWD];
+
+	events_open(fds, CROWD, sw_event(PERF_COUNT_SW_CONTEXT_SWITCHES), pair.cgroup[0]);
+	pair_run(&pair);
+	CHECK_GE(event_count(fds[0]), ROUNDS / 2);
+	CHECK_EQ(events_total(fds, CROWD), CROWD * event_count(fds[0]));
+}
+
+/* The sample that uses up a refresh disables its event, at times in the middle of a switch. */
+TEST(event_that_disables_itself_stays_off, .proof = "cgroup_switches")
+{
+	struct perf_event_attr attr = disabled(instructions());
+	struct pair pair = pair_start();
+	int steady[2];
+
+	for (int i = 0; i < 2; i++)
+		steady[i] = count_on(pair.cgroup[i]);
+	for (int i = 0; i < 60; i++) {
+		struct ring ring;
+		int fd;
+
+		attr.sample_period = 50000 + 211 * i;
+		fd = event_open(attr, pair.cgroup[0], -1);
+		ring = ring_map(fd, 1);
+		SYS(ioctl(fd, PERF_EVENT_IOC_REFRESH, 1));
+		workers_take_turns(pair.workers, 2, 100, 100);
+		context("period %llu", attr.sample_period);
+		CHECK_EQ(ring_count(&ring, PERF_RECORD_SAMPLE), 1);
+		CHECK_RANGE(event_count(fd), attr.sample_period, attr.sample_period + 20000);
+		ring_unmap(&ring);
+		close(fd);
+	}
+	for (int i = 0; i < 2; i++)
+		CHECK_EQ(event_count(steady[i]), 60 * worker_cost(100, 100));
+}

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Seeded sets of events on a tree of cgroups: each counts exactly the work below it. */
+#include "pair.h"
+
+#define NODES		9
+#define MAX_PER_NODE	2
+
+/* No path from the top is longer than three, so two events a node always fit. */
+static const char *const nodes[NODES] = {
+	"t", "t/a", "t/a/x", "t/a/y", "t/b", "t/b/x", "t/c", "u", "u/a",
+};
+
+static bool is_below(int node, int ancestor)
+{
+	return !strncmp(nodes[node], nodes[ancestor], strlen(nodes[ancestor]));
+}
+
+static int open_node(struct rng *rng, struct target target, int *fds)
+{
+	int count = rng_below(rng, MAX_PER_NODE + 1);
+
+	for (int i = 0; i < count; i++) {
+		struct perf_event_attr attr = user_instructions();
+		bool member = i && rng_percent(rng, 40);
+
+		attr.pinned = !member && rng_percent(rng, 25);
+		attr.exclude_guest = rng_percent(rng, 20);
+		attr.sample_period = rng_percent(rng, 10) ? 100 * MS : 0;
+		fds[i] = event_open(attr, target, member ? fds[0] : -1);
+	}
+	return count;
+}
+
+TEST(parents_equal_the_sum_of_their_children, .proof = "groups_handed_over", .timeout = 3600)
+{
+	int fds[NODES][MAX_PER_NODE], counts[NODES];
+	long first = test_setting("SEED", 1);
+	struct worker workers[NODES];
+	struct target targets[NODES];
+
+	for (int n = 0; n < NODES; n++) {
+		workers[n] = worker_start(cgroup_make("%s", nodes[n]), 0);
+		targets[n] = in_cgroup(cgroup_make("%s", nodes[n]), 0);
+	}
+	for (long seed = first; seed < first + test_setting("SEEDS", 30); seed++) {
+		struct rng rng = { seed };
+		long work[NODES] = {};
+
+		for (int n = 0; n < NODES; n++)
+			counts[n] = open_node(&rng, targets[n], fds[n]);
+		for (int n = 0; n < NODES; n++) {
+			long slice = 2 * rng_below(&rng, 20000), rounds = rng_below(&rng, 20);
+
+			worker_post(&workers[n], slice, rounds);
+			for (int ancestor = 0; ancestor < NODES; ancestor++)
+				if (is_below(n, ancestor))
+					work[ancestor] += worker_cost(slice, rounds);
+		}
+		for (int n = 0; n < NODES; n++)
+			worker_wait(&workers[n]);
+		for (int n = 0; n < NODES; n++) {
+			context("SEED=%ld, cgroup %s", seed, nodes[n]);
+			for (int i = 0; i < counts[n]; i++)
+				CHECK_EQ(event_count(fds[n][i]), work[n]);
+			events_close(fds[n], counts[n]);
+		}
+	}
+}
