@@ -32,6 +32,7 @@ module! {
 /// Dropped from the top, which is the reverse of the order of creation.
 struct RustPerf {
     _attached: failure::Attached,
+    _rdt: arch::rdt::Registration,
     _scheduler: hooks::Registration<RustScheduler>,
     _overflow: arch::overflow::Registration,
     _files: files::Registration,
@@ -44,8 +45,11 @@ impl kernel::Module for RustPerf {
         // lose an overflow that is pending.
         let overflow = arch::overflow::Registration::new()?;
         let scheduler = hooks::Registration::new().inspect_err(|&error| explain_refusal(error))?;
+        // SAFETY: A module is initialised once.
+        let rdt = unsafe { arch::rdt::Registration::new() }?;
         Ok(Self {
             _attached: failure::Attached::new(),
+            _rdt: rdt,
             _scheduler: scheduler,
             _overflow: overflow,
             _files: files,
@@ -68,5 +72,6 @@ fn explain_refusal(error: Error) {
 fn show_stats(out: &mut dyn fmt::Write) -> fmt::Result {
     policy::stat::Stat::show(out)?;
     arch::overflow::Stat::show(out)?;
+    arch::rdt::Stat::show(out)?;
     Ok(())
 }

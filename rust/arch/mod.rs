@@ -3,3 +3,4 @@
 //! The parts that drive hardware.
 
 pub(crate) mod overflow;
+pub(crate) mod rdt;

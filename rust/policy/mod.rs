@@ -20,6 +20,7 @@ mod packer;
 pub mod period;
 pub mod queue;
 mod ring;
+pub mod rmid;
 pub mod schedule;
 pub mod settings;
 pub mod stagger;

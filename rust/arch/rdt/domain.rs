@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A domain's pool behind its lock, and how a CPU finds its own.
+
+use super::hardware::Cache;
+use crate::{
+    bindings,
+    policy::rmid::{self, Limits, Rmid, Seat},
+};
+use core::{
+    cell::{Cell, UnsafeCell},
+    ptr::NonNull,
+};
+use kernel::{prelude::*, types::Opaque};
+
+pub(super) type Pool = rmid::Domain<Cache>;
+
+/// The RMID pool of one L3 domain.
+#[pin_data]
+pub(super) struct Domain {
+    pub(super) id: u32,
+    #[pin]
+    lock: Opaque<bindings::raw_spinlock_t>,
+    pool: UnsafeCell<Pool>,
+}
+
+// SAFETY: The pool is reached only under the lock, and its event handles work on any CPU.
+unsafe impl Send for Domain {}
+// SAFETY: As for `Send`.
+unsafe impl Sync for Domain {}
+
+impl Domain {
+    pub(super) fn new(cache: Cache, limits: Limits) -> Result<Pin<KBox<Self>>> {
+        let id = cache.id;
+        // SAFETY: The shim only reads constants. A domain never spans packages.
+        let cpus = unsafe { bindings::rust_perf_rdt_cpus_per_package() };
+        let pool = Pool::new(cache, limits, cpus as usize).ok_or(ENOMEM)?;
+        let init = pin_init!(Self {
+            id,
+            // SAFETY: `lock` is valid for writing, and does not move afterwards.
+            lock <- Opaque::ffi_init(|lock| unsafe { bindings::rust_perf_rdt_lock_init(lock) }),
+            pool: UnsafeCell::new(pool),
+        });
+        KBox::pin_init(init, GFP_KERNEL)
+    }
+
+    /// Calls `use_pool` under the raw lock, with interrupts off.
+    #[inline(always)]
+    pub(super) fn lock<R>(&self, use_pool: impl FnOnce(&mut Pool) -> R) -> R {
+        // SAFETY: The lock was initialised in `new`, and holding it makes the reference unique.
+        unsafe {
+            let flags = bindings::rust_perf_rdt_lock(self.lock.get());
+            let result = use_pool(&mut *self.pool.get());
+            bindings::rust_perf_rdt_unlock(self.lock.get(), flags);
+            result
+        }
+    }
+
+    /// Polls every RMID from one of the domain's CPUs, a few in each interrupt.
+    ///
+    /// The caller keeps the CPUs of the domain from going offline, and may sleep.
+    pub(super) fn poll(&self) {
+        struct Progress<'a>(&'a Domain, Option<Rmid>);
+
+        unsafe extern "C" fn step(progress: *mut c_void) {
+            // SAFETY: This is the `Progress` below, whose owner waits until we return.
+            let Progress(domain, next) = unsafe { &mut *progress.cast() };
+            *next = domain.lock(|pool| pool.poll(next.take()?));
+        }
+
+        let Some(cpu) = self.lock(|pool| pool.online_cpu()) else {
+            return;
+        };
+        let mut progress = Progress(self, Some(Rmid::NONE));
+        while progress.1.is_some() {
+            // SAFETY: `step` takes a `Progress`, and the shim waits for it.
+            unsafe { bindings::rust_perf_rdt_call_on(cpu, Some(step), (&raw mut progress).cast()) };
+        }
+    }
+}
+
+/// What a CPU knows of its domain. All zeros is a CPU without one.
+pub(super) struct Local {
+    domain: Cell<Option<NonNull<Domain>>>,
+    seat: Cell<Seat>,
+    /// Whether events were added or deleted since the PMU was last enabled.
+    pub(super) changed: Cell<bool>,
+}
+
+const _: () = assert!(size_of::<Local>() <= bindings::RUST_PERF_RDT_LOCAL_WORDS as usize * 8);
+
+impl Local {
+    /// # Safety
+    ///
+    /// The caller must stay on this CPU while it uses the result, and the PMU must be registered
+    /// or being registered.
+    #[inline(always)]
+    pub(super) unsafe fn get<'a>() -> &'a Self {
+        // SAFETY: The storage is large enough, zeros are valid for every field, and no other CPU
+        // uses it.
+        unsafe { &*bindings::rust_perf_rdt_local().cast() }
+    }
+
+    /// # Safety
+    ///
+    /// `domain` must live until the PMU is unregistered, and interrupts must be off.
+    pub(super) unsafe fn join(&self, domain: &Domain, seat: Seat) {
+        self.seat.set(seat);
+        self.domain.set(Some(domain.into()));
+    }
+
+    /// This CPU's domain, and its seat there.
+    #[inline(always)]
+    pub(super) fn place(&self) -> Option<(&Domain, Seat)> {
+        // SAFETY: The domain outlives the registration, by the contract of `join`, and so `self`.
+        Some((unsafe { self.domain.get()?.as_ref() }, self.seat.get()))
+    }
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Shims for the rust_rdt PMU. */
+#ifndef RUST_PERF_RDT_H
+#define RUST_PERF_RDT_H
+
+#ifdef CONFIG_X86_CPU_RESCTRL
+
+#include <linux/perf_event.h>
+#include <linux/perf_shared_pmu.h>
+#include <linux/resctrl_claim.h>
+#include <linux/spinlock_types.h>
+
+/* What the shims call in Rust. */
+struct rust_perf_rdt_ops {
+	int (*event_init)(struct perf_event *event);
+	int (*add)(struct perf_event *event, int flags);
+	void (*del)(struct perf_event *event, int flags);
+	void (*start)(struct perf_event *event, int flags);
+	void (*stop)(struct perf_event *event, int flags);
+	void (*read)(struct perf_event *event);
+	void (*pmu_disable)(struct pmu *pmu);
+	void (*pmu_enable)(struct pmu *pmu);
+	int (*cpu_online)(unsigned int cpu);
+	int (*cpu_offline)(unsigned int cpu);
+	void (*poll)(void);
+};
+
+/* @events has a bit for each event ID to be listed in sysfs. */
+int rust_perf_rdt_register(const struct rust_perf_rdt_ops *ops, u32 events);
+void rust_perf_rdt_unregister(void);
+u32 rust_perf_rdt_type(void);
+
+/* This CPU's storage for Rust. It starts as zeros. */
+#define RUST_PERF_RDT_LOCAL_WORDS 3
+
+u64 *rust_perf_rdt_local(void);
+
+void rust_perf_rdt_lock_init(raw_spinlock_t *lock);
+unsigned long rust_perf_rdt_lock(raw_spinlock_t *lock);
+void rust_perf_rdt_unlock(raw_spinlock_t *lock, unsigned long flags);
+bool rust_perf_rdt_can_lock(void);
+
+void rust_perf_rdt_write_assoc(u64 value);
+u64 rust_perf_rdt_read_counter(u64 selector);
+u64 rust_perf_rdt_clock(void);
+unsigned int rust_perf_rdt_cpus_per_package(void);
+
+void rust_perf_rdt_kick(unsigned int cpu);
+void rust_perf_rdt_poll_in(unsigned int ms);
+void rust_perf_rdt_call_on(unsigned int cpu, void (*function)(void *), void *argument);
+
+bool rust_perf_rdt_has_exclude_flag(struct perf_event *event);
+u32 rust_perf_rdt_target_pid(struct perf_event *event);
+u64 rust_perf_rdt_cgroup_id(struct perf_event *event);
+u32 rust_perf_rdt_current_tgid(void);
+void rust_perf_rdt_log(const char *message);
+
+/* The kinds of target in the tracepoint. */
+#define RUST_PERF_RDT_SYSTEM	0
+#define RUST_PERF_RDT_CPU	1
+#define RUST_PERF_RDT_CGROUP	2
+#define RUST_PERF_RDT_TASK	3
+
+bool rust_perf_rdt_tracing(void);
+void rust_perf_rdt_trace_recycle(u32 domain, u32 rmid, u32 from_kind, u64 from,
+				 u32 to_kind, u64 to);
+
+#endif /* CONFIG_X86_CPU_RESCTRL */
+
+#endif

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The rust_rdt PMU's registration, its sysfs files and its deferred work. */
+
+#include "rdt.h"
+
+#ifdef CONFIG_X86_CPU_RESCTRL
+
+#include <linux/cpuhotplug.h>
+#include <linux/irq_work.h>
+#include <linux/module.h>
+#include <linux/workqueue.h>
+
+static struct rust_perf_rdt_ops rdt_ops;
+static u32 listed_events;
+static int hotplug_state;
+
+#define RDT_FILE(_name, _id, _text)						\
+	(&((struct perf_pmu_events_attr[]) {{					\
+		.attr = {							\
+			.attr = { .name = _name, .mode = 0444 },		\
+			.show = perf_event_sysfs_show,				\
+		},								\
+		.id = _id,							\
+		.event_str = _text,						\
+	}})[0].attr.attr)
+
+static struct attribute *event_files[] = {
+	RDT_FILE("llc_occupancy", 1, "event=0x01"),
+	RDT_FILE("llc_occupancy.unit", 1, "Bytes"),
+	RDT_FILE("llc_occupancy.snapshot", 1, "1"),
+	RDT_FILE("total_bytes", 2, "event=0x02"),
+	RDT_FILE("total_bytes.unit", 2, "Bytes"),
+	RDT_FILE("local_bytes", 3, "event=0x03"),
+	RDT_FILE("local_bytes.unit", 3, "Bytes"),
+	NULL
+};
+
+static umode_t event_file_mode(struct kobject *kobj, struct attribute *attr, int index)
+{
+	u64 id = container_of(attr, struct perf_pmu_events_attr, attr.attr)->id;
+
+	return listed_events & BIT(id) ? attr->mode : 0;
+}
+
+static const struct attribute_group events_group = {
+	.name = "events",
+	.attrs = event_files,
+	.is_visible = event_file_mode,
+};
+
+PMU_FORMAT_ATTR(event, "config:0-7");
+
+static struct attribute *format_files[] = { &format_attr_event.attr, NULL };
+
+static const struct attribute_group format_group = {
+	.name = "format",
+	.attrs = format_files,
+};
+
+static const struct attribute_group *rdt_groups[] = { &events_group, &format_group, NULL };
+
+static struct pmu rdt_pmu = {
+	.module = THIS_MODULE,
+	.attr_groups = rdt_groups,
+	.task_ctx_nr = perf_hw_context,
+	.capabilities = PERF_PMU_CAP_NO_INTERRUPT | PERF_PMU_CAP_NO_EXCLUDE,
+};
+
+u32 rust_perf_rdt_type(void)
+{
+	return rdt_pmu.type;
+}
+
+static void kicked(struct irq_work *work)
+{
+	perf_pmu_resched(&rdt_pmu);
+}
+
+static DEFINE_PER_CPU(struct irq_work, kick_work) = IRQ_WORK_INIT_HARD(kicked);
+
+void rust_perf_rdt_kick(unsigned int cpu)
+{
+	irq_work_queue_on(per_cpu_ptr(&kick_work, cpu), cpu);
+}
+
+static void poll_due(struct work_struct *work)
+{
+	rdt_ops.poll();
+}
+
+static DECLARE_DELAYED_WORK(poll_work, poll_due);
+
+void rust_perf_rdt_poll_in(unsigned int ms)
+{
+	queue_delayed_work(system_dfl_wq, &poll_work, msecs_to_jiffies(ms));
+}
+
+int rust_perf_rdt_register(const struct rust_perf_rdt_ops *ops, u32 events)
+{
+	int err;
+
+	rdt_ops = *ops;
+	listed_events = events;
+
+	rdt_pmu.event_init = ops->event_init;
+	rdt_pmu.add = ops->add;
+	rdt_pmu.del = ops->del;
+	rdt_pmu.start = ops->start;
+	rdt_pmu.stop = ops->stop;
+	rdt_pmu.read = ops->read;
+	rdt_pmu.pmu_disable = ops->pmu_disable;
+	rdt_pmu.pmu_enable = ops->pmu_enable;
+
+	hotplug_state = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "perf/rust_rdt:online",
+					  ops->cpu_online, ops->cpu_offline);
+	if (hotplug_state < 0)
+		return hotplug_state;
+
+	err = perf_pmu_register(&rdt_pmu, "rust_rdt", -1);
+	if (err)
+		cpuhp_remove_state_nocalls(hotplug_state);
+	return err;
+}
+
+void rust_perf_rdt_unregister(void)
+{
+	int cpu;
+
+	perf_pmu_unregister(&rdt_pmu);
+	cpuhp_remove_state_nocalls(hotplug_state);
+	cancel_delayed_work_sync(&poll_work);
+	for_each_possible_cpu(cpu)
+		irq_work_sync(per_cpu_ptr(&kick_work, cpu));
+}
+
+#endif /* CONFIG_X86_CPU_RESCTRL */

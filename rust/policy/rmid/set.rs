@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A small unordered collection that never allocates.
+
+use super::{Class, Event, MAX_EVENTS};
+
+/// Up to [`MAX_EVENTS`] items. The first `len` places are filled.
+pub(super) struct Set<T> {
+    len: usize,
+    items: [Option<T>; MAX_EVENTS],
+}
+
+impl<T: Copy> Set<T> {
+    pub(super) const fn new() -> Self {
+        Self {
+            len: 0,
+            items: [None; MAX_EVENTS],
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.len >= MAX_EVENTS
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &T> + Clone {
+        let filled = self.items.get(..self.len).unwrap_or_default();
+        filled.iter().filter_map(Option::as_ref)
+    }
+
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        let filled = self.items.get_mut(..self.len).unwrap_or_default();
+        filled.iter_mut().filter_map(Option::as_mut)
+    }
+
+    /// Does nothing if the set is full.
+    pub(super) fn push(&mut self, item: T) {
+        if let Some(place) = self.items.get_mut(self.len) {
+            *place = Some(item);
+            self.len = self.len.wrapping_add(1);
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Replaces the contents.
+    pub(super) fn assign(&mut self, items: impl Iterator<Item = T>) {
+        self.clear();
+        items.for_each(|item| self.push(item));
+    }
+
+    /// Removes one item that `matches`.
+    pub(super) fn remove(&mut self, matches: impl Fn(&T) -> bool) -> Option<T> {
+        let (last, rest) = self.items.get_mut(..self.len)?.split_last_mut()?;
+        let removed = match rest.iter_mut().flatten().find(|item| matches(item)) {
+            Some(item) => core::mem::replace(item, (*last)?),
+            None => last.filter(matches)?,
+        };
+        self.len = self.len.wrapping_sub(1);
+        Some(removed)
+    }
+}
+
+/// How often `wanted` occurs in `items`.
+pub(super) fn occurrences<T: PartialEq>(items: impl Iterator<Item = T>, wanted: &T) -> usize {
+    items.fold(0, |n, item| n.wrapping_add((item == *wanted).into()))
+}
+
+/// Whether `a` and `b` hold the same items, each as often, in any order.
+pub(super) fn same_items<T: PartialEq>(
+    a: impl Iterator<Item = T> + Clone,
+    b: impl Iterator<Item = T> + Clone,
+) -> bool {
+    a.clone().eq(b.clone())
+        || a.clone()
+            .chain(b.clone())
+            .all(|item| occurrences(a.clone(), &item) == occurrences(b.clone(), &item))
+}
+
+/// The classes of `events`.
+pub(super) fn classes<E: Event>(events: &Set<E>) -> impl Iterator<Item = Class> + Clone + '_ {
+    events.iter().map(|event| event.class())
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The real perf tool, resctrl, unloading and bad input. */
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "rdt.h"
+
+#define TAG "eight-rmids"
+
+#define RESCTRL		"/sys/fs/resctrl"
+#define ALL_EVENTS	"rust_rdt/total_bytes/,rust_rdt/local_bytes/,rust_rdt/llc_occupancy/"
+
+RDT_TEST(perf_list_and_stat, TAG)
+{
+	char *output = run_shell("perf list --raw-dump pmu", NULL);
+
+	CHECK_HAS(output, "rust_rdt/total_bytes/");
+	CHECK_HAS(output, "rust_rdt/local_bytes/");
+	CHECK_HAS(output, "rust_rdt/llc_occupancy/");
+
+	model_rdt_hold_occupancy(0);
+	model_rdt_hold_occupancy(600000);
+	output = run_shell("perf stat -x, -e " ALL_EVENTS
+			   " sh -c 'mem-traffic 1000 234 & mem-traffic 50000 0; wait'", NULL);
+	CHECK_HAS(output, "51234,Bytes,rust_rdt/total_bytes/");
+	CHECK_HAS(output, "51000,Bytes,rust_rdt/local_bytes/");
+	CHECK_HAS(output, "51234,Bytes,rust_rdt/llc_occupancy/");
+
+	output = run_shell("perf stat -x, -a -e rust_rdt/total_bytes/ mem-traffic 700 7", NULL);
+	CHECK_HAS(output, "707,Bytes,rust_rdt/total_bytes/");
+}
+
+/* A command in which each of the cgroups perf/1 to perf/9 moves that many thousand bytes. */
+static char *nine_cgroups(void)
+{
+	for (int i = 1; i <= 9; i++)
+		cgroup_make("perf/%d", i);
+	return "sh -c 'for i in 1 2 3 4 5 6 7 8 9; do echo $$ >" CGROUP_TESTS
+	       "/perf/$i/cgroup.procs; mem-traffic ${i}000 0; done'";
+}
+
+#define EACH_CGROUP "perf stat -x, -a -e rust_rdt/total_bytes/ --for-each-cgroup '^rust_perf_test/perf' "
+
+RDT_TEST(perf_stat_for_each_cgroup, TAG)
+{
+	char *output = run_shell(format(EACH_CGROUP "%s", nine_cgroups()), NULL);
+
+	CHECK_HAS(output, "45000,Bytes,rust_rdt/total_bytes/,rust_perf_test/perf,");
+	for (int i = 1; i <= 9; i++)
+		CHECK_HAS(output,
+			  format("%d000,Bytes,rust_rdt/total_bytes/,rust_perf_test/perf/%d,", i, i));
+}
+
+RDT_TEST(perf_record_sees_recycling, TAG)
+{
+	char *output;
+
+	run_shell(format("perf record -a -o /tmp/rdt.data -e rust_perf:rust_perf_rmid_recycle "
+			 EACH_CGROUP "%s", nine_cgroups()), NULL);
+	output = run_shell("perf script -i /tmp/rdt.data", NULL);
+	CHECK_HAS(output, "rust_perf_rmid_recycle: domain=0 rmid=");
+	CHECK_HAS(output, " from=cgroup:");
+	CHECK_HAS(output, " to=cgroup:");
+}
+
+static int mount_resctrl(void)
+{
+	return mount("resctrl", RESCTRL, "resctrl", 0, NULL);
+}
+
+RDT_TEST(resctrl_and_perf_exclude_each_other, TAG)
+{
+	int fd, groups = 0;
+
+	SYS(mount_resctrl());
+	while (!mkdir(format(RESCTRL "/mon_groups/%d", groups), 0755))
+		groups++;
+	CHECK_EQ(errno, ENOSPC);
+	take_log();
+	CHECK_ERRNO(event_try(rdt_event(TOTAL), SELF, -1), EBUSY);
+	SYS(umount(RESCTRL));
+	CHECK_HAS(take_log(), "cannot open a rust_rdt event while resctrl is mounted");
+	note("resctrl made %d monitoring groups", groups);
+	CHECK_EQ(groups, 7);
+
+	fd = event_open(rdt_event(TOTAL), SELF, -1);
+	CHECK_ERRNO(mount_resctrl(), EBUSY);
+	CHECK_HAS(take_log(), "resctrl: cannot mount while rust_rdt is using the monitors");
+	model_rdt_traffic(100, 0);
+	CHECK_EXACT(event_read(fd), 100);
+	close(fd);
+
+	CHECK_EQ(model_rdt_rmid(), 0);
+	SYS(mount_resctrl());
+	SYS(umount(RESCTRL));
+}
+
+/* With the module loaded but no event open, the registers are resctrl's alone. */
+TEST(no_event_no_register_access, .tag = TAG, .modes = MANUAL)
+{
+	uint64_t writes;
+
+	module_load("");
+	close(event_open(rdt_event(TOTAL), SELF, -1));
+	module_prove("rmids_assigned");
+
+	/* Wait out what an earlier case may have left in resctrl's limbo. */
+	model_rdt_hold_occupancy(0);
+	sleep_ns(1200 * MS);
+	writes = model_rdt_writes();
+	sleep_ns(POLL_WAIT);
+	CHECK_EQ(model_rdt_writes(), writes);
+}
+
+RDT_TEST(bad_attributes, TAG)
+{
+	struct perf_event_attr good = rdt_event(TOTAL), attr;
+	int leader;
+
+	CHECK_ERRNO(event_try(rdt_event(0), SELF, -1), ENOENT);
+	CHECK_ERRNO(event_try(rdt_event(4), SELF, -1), ENOENT);
+	CHECK_ERRNO(event_try(rdt_event(0x102), SELF, -1), ENOENT);
+
+#define CHECK_REFUSED(base, field, value, error) ({	\
+	attr = base;					\
+	attr.field = value;				\
+	CHECK_ERRNO(event_try(attr, SELF, -1), error);	\
+})
+	CHECK_REFUSED(good, sample_period, 1000, EOPNOTSUPP);
+	CHECK_REFUSED(good, exclude_user, 1, EINVAL);
+	CHECK_REFUSED(good, exclude_kernel, 1, EINVAL);
+	CHECK_REFUSED(good, exclude_hv, 1, EINVAL);
+	CHECK_REFUSED(good, exclude_idle, 1, EINVAL);
+	CHECK_REFUSED(good, exclude_host, 1, EINVAL);
+	CHECK_REFUSED(good, exclude_guest, 1, EINVAL);
+	CHECK_REFUSED(rdt_event(OCCUPANCY), inherit_stat, 1, EINVAL);
+
+	/* None of those has kept the claim. */
+	SYS(mount_resctrl());
+	SYS(umount(RESCTRL));
+
+	leader = group_open(good, SELF, 32);
+	CHECK_ERRNO(event_try(good, SELF, leader), EINVAL);
+	CHECK_ERRNO(event_try(instructions(), SELF, leader), EINVAL);
+	model_rdt_traffic(100, 0);
+	CHECK_EXACT(event_read(leader), 100);
+}
+
+RDT_TEST(perf_explains_bad_input, TAG)
+{
+	int status;
+
+	CHECK_HAS(run_shell("perf record -o /tmp/rdt.data -e rust_rdt/total_bytes/ true", &status),
+		  "doesn't support sampling");
+	CHECK(status != 0);
+	CHECK_HAS(run_shell("perf stat -e rust_rdt/event=9/ true", &status), "not supported");
+	close(event_open(rdt_event(TOTAL), SELF, -1));
+}
+
+static void open_as_user(void *expected)
+{
+	become_user(1000);
+	if (expected)
+		CHECK_ERRNO(event_try(rdt_event(TOTAL), SELF, -1), EACCES);
+	else
+		event_open(rdt_event(TOTAL), SELF, -1);
+}
+
+RDT_TEST(needs_the_privilege_of_a_cpu_event, TAG)
+{
+	static const char paranoid[] = "/proc/sys/kernel/perf_event_paranoid";
+	char *before = file_read(paranoid);
+
+	file_write(paranoid, "1");
+	join(spawn(open_as_user, "refused"));
+	file_write(paranoid, "0");
+	join(spawn(open_as_user, NULL));
+	file_write(paranoid, before);
+}
+
+TEST(rmmod_is_refused_while_events_are_open, .tag = TAG, .modes = MANUAL)
+{
+	int fd;
+
+	module_load("");
+	fd = event_open(rdt_event(TOTAL), SELF, -1);
+	model_rdt_traffic(100, 0);
+	CHECK_ERRNO(syscall(SYS_delete_module, "rust_perf", 0), EWOULDBLOCK);
+	model_rdt_traffic(20, 0);
+	CHECK_EXACT(event_read(fd), 120);
+	module_prove("rmids_assigned");
+
+	close(fd);
+	module_unload();
+	CHECK_ERRNO(access(RDT_SYSFS, F_OK), ENOENT);
+	SYS(mount_resctrl());
+	SYS(umount(RESCTRL));
+}

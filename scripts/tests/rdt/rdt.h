@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the cases of the rust_rdt PMU share. */
+#ifndef RDT_H
+#define RDT_H
+
+#include "model.h"
+#include "test.h"
+
+#define RDT_SYSFS	"/sys/bus/event_source/devices/rust_rdt"
+#define RECYCLE_TRACEPOINT "/sys/kernel/tracing/events/rust_perf/rust_perf_rmid_recycle"
+#define KIB		1024L
+#define MIB		(1024 * KIB)
+#define MAX_CPUS	4
+
+/* Long enough for the module to have polled. */
+#define POLL_WAIT	(600 * MS)
+
+/* A case that runs under the default policy, in the guests that list @guest_tag. */
+#define RDT_TEST(id, guest_tag) \
+	TEST(id, .tag = guest_tag, .modes = FAIR, .proof = "rmids_assigned")
+
+enum rdt_event { OCCUPANCY = 1, TOTAL = 2, LOCAL = 3 };
+
+/* One event on each CPU, as perf opens them for a cgroup or for the system. */
+struct spread {
+	int fds[MAX_CPUS];
+	int count;
+};
+
+struct perf_event_attr rdt_event(uint64_t config);
+/* @cgroup NULL is the system. */
+struct spread spread_open(enum rdt_event event, const char *cgroup);
+struct reading spread_read(const struct spread *spread);
+void spread_close(const struct spread *spread);
+
+/* @reading is @bytes, and all of its time was measured. */
+#define CHECK_EXACT(reading, bytes) check_exact_at(HERE, reading, bytes)
+void check_exact_at(struct site site, struct reading reading, uint64_t bytes);
+
+/* A process that, in each round, declares its traffic and then yields. */
+struct load {
+	const char *cgroup;
+	int cpu;
+	bool hops;	/* moves to the next CPU after each round */
+	int rounds;
+	long local;
+	long remote;
+};
+
+/* Starts all the loads at the same moment, and waits for them. */
+void run_loads(const struct load *loads, int count);
+uint64_t load_bytes(const struct load *load, enum rdt_event event);
+
+/* @cgroups take turns on every CPU, and each must get exactly its own traffic. */
+void check_cgroups_taking_turns(int cgroups);
+/* A family of @children, and as many grandchildren, on every CPU. */
+void check_family(int children);
+
+/* The kernel's log since the last call. */
+char *take_log(void);
+
+#endif /* RDT_H */
