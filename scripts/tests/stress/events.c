@@ -58,19 +58,7 @@ void op_open(struct user *user, struct event *slot)
 	if (damaged)
 		damage_attr(&user->rng, &event.attr);
 
-	/*
-	 * Linux lets an event join a leader that CPU hotplug has detached, and
-	 * can hang when that leader is closed, with or without the module.
-	 */
-	pthread_rwlock_rdlock(&arena->hotplug);
-	if (leader && leader->target.cpu >= 0 &&
-	    leader->cpu_life != arena->cpu_life[leader->target.cpu])
-		leader = NULL;
-	if (event.target.cpu >= 0)
-		event.cpu_life = arena->cpu_life[event.target.cpu];
 	event.fd = open_on_target(&event, leader ? leader->fd : -1);
-	pthread_rwlock_unlock(&arena->hotplug);
-
 	if (event.fd < 0)
 		return;
 	CHECK(!damaged);

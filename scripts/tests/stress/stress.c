@@ -76,15 +76,10 @@ static void use_events(void *arg)
 static struct arena *start_users(void)
 {
 	struct arena *arena = shared_alloc(sizeof(*arena));
-	pthread_rwlockattr_t shared;
 
 	arena->seed = test_setting("SEED", 1);
 	arena->cpus = cpu_count() < MAX_CPUS ? cpu_count() : MAX_CPUS;
 	arena->tracepoint = atoi(file_read("/sys/kernel/tracing/events/sched/sched_switch/id"));
-	pthread_rwlockattr_init(&shared);
-	pthread_rwlockattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
-	pthread_rwlockattr_setkind_np(&shared, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
-	pthread_rwlock_init(&arena->hotplug, &shared);
 	cgroup_make("a");
 
 	for (int i = 0; i < USERS; i++) {
@@ -128,10 +123,7 @@ static void replug_cpu(struct arena *arena, struct rng *rng)
 
 	cpu_set_online(cpu, false);
 	sleep_ns(rng_below(rng, 10 * MS));
-	pthread_rwlock_wrlock(&arena->hotplug);
-	arena->cpu_life[cpu]++;
 	cpu_set_online(cpu, true);
-	pthread_rwlock_unlock(&arena->hotplug);
 }
 
 static const char *random_setting(struct rng *rng, const char **value)

@@ -2,8 +2,6 @@
 #ifndef STRESS_H
 #define STRESS_H
 
-#include <pthread.h>
-
 #include "test.h"
 
 #define USERS		6
@@ -20,9 +18,6 @@ struct arena {
 	long opened[USERS];
 	long counted[USERS];
 	bool stop;
-	/* Held for writing while a CPU comes back, which starts its next life. */
-	pthread_rwlock_t hotplug;
-	int cpu_life[MAX_CPUS];
 };
 
 struct event {
@@ -30,7 +25,6 @@ struct event {
 	struct perf_event_attr attr;
 	struct target target;
 	int cgroup;
-	int cpu_life;
 	struct ring ring;
 	struct reading last;
 };
