@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
+rust-perf-version := 0.1.0
+
 obj-m += rust_perf.o
 
 # Each area has its shims in rust/helpers/ and declares them in rust/bindings/.
@@ -8,6 +10,7 @@ headers := $(sort $(wildcard $(src)/rust/bindings/*.h))
 rust_perf-y := rust/rust_perf.o $(helpers)
 
 ccflags-y += -I$(src)/rust/bindings -I$(src)/rust/helpers
+CFLAGS_rust/helpers/files.o := -DRUST_PERF_VERSION='"$(rust-perf-version)"'
 
 # The kernel's own bindings leave perf's types opaque, so generate ours. The
 # flags are the ones the shims are compiled with, less those only GCC knows.

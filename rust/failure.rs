@@ -31,9 +31,11 @@ named_enum! {
         Rotate => "rotate",
         Place => "place",
         Refill => "refill",
+        TaskLeft => "task_left",
         CgroupSwitch => "cgroup_switch",
         GroupPmu => "group_pmu",
         SideBand => "sideband",
+        Show => "show",
     }
 }
 

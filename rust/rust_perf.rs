@@ -40,13 +40,13 @@ struct RustPerf {
 
 impl kernel::Module for RustPerf {
     fn init(_: &'static ThisModule) -> Result<Self> {
-        let files = files::Registration::new()?;
+        let files = explain("files", files::Registration::new())?;
         // The scheduler restarts every event as it comes and goes. Under C's handler, that would
         // lose an overflow that is pending.
-        let overflow = arch::overflow::Registration::new()?;
-        let scheduler = hooks::Registration::new().inspect_err(|&error| explain_refusal(error))?;
+        let overflow = explain("overflow hooks", arch::overflow::Registration::new())?;
+        let scheduler = explain("scheduling hooks", hooks::Registration::new())?;
         // SAFETY: A module is initialised once.
-        let rdt = unsafe { arch::rdt::Registration::new() }?;
+        let rdt = explain("rust_rdt PMU", unsafe { arch::rdt::Registration::new() })?;
         Ok(Self {
             _attached: failure::Attached::new(),
             _rdt: rdt,
@@ -57,15 +57,16 @@ impl kernel::Module for RustPerf {
     }
 }
 
-fn explain_refusal(error: Error) {
-    if error == EBUSY {
-        pr_err!("another module already schedules perf events\n");
-    } else {
-        let version = hooks::Registration::<RustScheduler>::VERSION;
-        pr_err!(
-            "this kernel's perf hooks are not version {version}: rebuild it with our patches\n"
-        );
-    }
+/// Logs why `part` could not be registered. `insmod` shows only the error's name.
+fn explain<T>(part: &str, result: Result<T>) -> Result<T> {
+    result.inspect_err(|&error| match error {
+        EBUSY => pr_err!("cannot register the {part}: another module is using them\n"),
+        EPROTO => pr_err!(
+            "cannot register the {part}: this kernel has another version of them. \
+             Rebuild it with the patches that came with this module\n"
+        ),
+        _ => pr_err!("cannot register the {part}: {error:?}\n"),
+    })
 }
 
 /// Writes `/sys/kernel/rust_perf/stats`.

@@ -217,6 +217,11 @@ impl Scheduler for RustScheduler {
     }
 
     #[inline(always)]
+    fn task_left(asked: bool) -> bool {
+        !injected(Hook::TaskLeft) && asked
+    }
+
+    #[inline(always)]
     fn cgroup_switch<'a>(cpu: Cpu<'a>, next: Cgroup<'a>) -> bool {
         if injected(Hook::CgroupSwitch) || !adopt::ensure(cpu.context()) {
             return false;
@@ -252,7 +257,9 @@ impl Scheduler for RustScheduler {
     }
 
     fn show(event: Event<'_>, out: &mut Text<'_>) {
-        // The text cannot fail to be written.
-        let _ = report::fdinfo(event, out);
+        if !injected(Hook::Show) {
+            // The text cannot fail to be written.
+            let _ = report::fdinfo(event, out);
+        }
     }
 }

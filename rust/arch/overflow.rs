@@ -20,8 +20,6 @@ mod x86;
 #[cfg(CONFIG_X86_64)]
 pub(crate) use x86::Registration;
 
-use kernel::prelude::*;
-
 use crate::perf::stats::{counters, Stats};
 
 /// How often one interrupt clears the overflow status before it takes it for stuck.
@@ -57,17 +55,6 @@ impl Stat {
     #[inline(always)]
     fn inc(self) {
         self.add(1);
-    }
-}
-
-/// Logs why the kernel refused the hooks.
-fn explain_refusal(error: &Error) {
-    if *error == EBUSY {
-        pr_err!("another module already handles PMU overflows\n");
-    } else {
-        pr_err!(
-            "this kernel's overflow hooks are of another version: rebuild it with our patches\n"
-        );
     }
 }
 

@@ -11,8 +11,12 @@
 #error "rust_perf needs a kernel with its hook patches and CONFIG_PERF_HOOKS=y"
 #endif
 
-#ifndef CONFIG_CGROUP_PERF
-#error "rust_perf needs a kernel with CONFIG_CGROUP_PERF=y"
+#if defined(CONFIG_ARM64) && !defined(CONFIG_ARM_PMUV3)
+#error "on arm64, rust_perf needs a kernel with CONFIG_ARM_PMUV3=y"
+#endif
+
+#ifdef CONFIG_CPU_BIG_ENDIAN
+#error "rust_perf cannot work with CONFIG_CPU_BIG_ENDIAN"
 #endif
 
 /* stats.c */

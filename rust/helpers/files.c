@@ -12,6 +12,8 @@
 
 #include "core.h"
 
+MODULE_VERSION(RUST_PERF_VERSION);
+
 struct file_attribute {
 	struct kobj_attribute attr;
 	enum rust_perf_file file;

@@ -7,6 +7,7 @@
 
 #include "sched.h"
 
+#ifdef CONFIG_CGROUP_PERF
 u64 rust_perf_cgroup_id(const struct perf_cgroup *cgrp)
 {
 	return cgroup_id(cgrp->css.cgroup);
@@ -17,6 +18,7 @@ void rust_perf_cgroup_name(const struct perf_cgroup *cgrp, char *name, size_t si
 	guard(rcu)();
 	strscpy(name, rcu_dereference(cgrp->css.cgroup->kn->name), size);
 }
+#endif
 
 /* The core marks the context of a task that has exited with (void *)-1. */
 int rust_perf_context_pid(const struct perf_event_context *ctx)

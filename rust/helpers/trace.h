@@ -61,7 +61,7 @@ TRACE_EVENT(rust_perf_cgroup_switch,
 	TP_fast_assign(
 		__assign_str(pmu);
 		__assign_str(way);
-		__entry->cgroup = rust_perf_cgroup_id(cgrp);
+		__entry->cgroup = IS_ENABLED(CONFIG_CGROUP_PERF) ? rust_perf_cgroup_id(cgrp) : 0;
 		__entry->counters = cpc->active_oncpu;
 	),
 	TP_printk("pmu=%s cgroup=%llu counters=%d way=%s", __get_str(pmu),

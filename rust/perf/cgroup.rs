@@ -20,7 +20,7 @@ use core::{iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
 /// For `'a` the cgroup is valid, and the lock of the CPU context is held whose per-CPU offset is
 /// the second field. That lock guards the CPU's `perf_cgroup_info`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Cgroup<'a>(pub(super) NonNull<perf_cgroup>, usize, PhantomData<&'a ()>);
+pub(crate) struct Cgroup<'a>(NonNull<perf_cgroup>, usize, PhantomData<&'a ()>);
 
 // A `css` and its `perf_cgroup` convert by a cast, and so do a CPU's two contexts.
 const _: () = assert!(offset_of!(perf_cgroup, css) == 0 && offset_of!(perf_cpu_context, ctx) == 0);
@@ -49,6 +49,11 @@ impl<'a> Cgroup<'a> {
             per_cpu_offset(cpu),
             PhantomData,
         ))
+    }
+
+    #[inline(always)]
+    pub(super) fn as_ptr(self) -> *mut perf_cgroup {
+        self.0.as_ptr()
     }
 
     #[inline(always)]

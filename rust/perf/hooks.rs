@@ -51,6 +51,8 @@ pub(crate) trait Scheduler {
     fn rotate(pmu: Pmu<'_>) -> Option<Timer>;
     fn place<'a>(share: Share<'a>, group: Leader<'a>) -> bool;
     fn refill(pmu: Pmu<'_>);
+    /// Returns whether `refill` is due. `asked` is what [`Cpu::refill_after_task`] has left.
+    fn task_left(asked: bool) -> bool;
     fn cgroup_switch<'a>(cpu: Cpu<'a>, next: Cgroup<'a>) -> bool;
     fn group_pmu(joining: Joining) -> Option<(Placement, Option<Stat>)>;
     fn side_band() -> bool;
@@ -129,7 +131,7 @@ impl<T: Scheduler> Drop for Registration<T> {
 
 impl<T: Scheduler> Registration<T> {
     /// The version of the hook interface that this file is written for.
-    pub(crate) const VERSION: u32 = 1;
+    const VERSION: u32 = 1;
 
     pub(crate) fn new() -> Result<Self> {
         let ops = &Self::OPS;
@@ -263,13 +265,10 @@ impl<T: Scheduler> Registration<T> {
         T::refill(unsafe { Pmu::new(Cpu::new(cpuctx), cpc) });
     }
 
-    /// Answers what [`Cpu::refill_after_task`] asked for.
     unsafe extern "C" fn task_left(cpuctx: *mut cpuctx) -> bool {
         // SAFETY: The context is this CPU's. Only this CPU uses `displaced`, with interrupts off.
-        unsafe { context::slot(&raw mut (*cpuctx).ctx) }
-            .displaced
-            .take()
-            != 0
+        let slot = unsafe { context::slot(&raw mut (*cpuctx).ctx) };
+        T::task_left(slot.displaced.take() != 0)
     }
 
     unsafe extern "C" fn cgroup_switch(

@@ -36,6 +36,7 @@ macro_rules! field_ptr {
     }};
 }
 
+#[cfg_attr(not(CONFIG_CGROUP_PERF), path = "no_cgroup.rs")]
 pub(crate) mod cgroup;
 pub(crate) mod context;
 pub(crate) mod cpu;

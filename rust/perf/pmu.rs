@@ -63,7 +63,7 @@ impl<'a> Pmu<'a> {
 
     #[inline(always)]
     pub(crate) fn trace_cgroup_switch(self, next: Cgroup<'a>, way: Stat) {
-        let (cpc, next, way) = (self.0.as_ptr(), next.0.as_ptr(), way.name());
+        let (cpc, next, way) = (self.0.as_ptr(), next.as_ptr(), way.name());
         // SAFETY: The objects are valid, and the shim reads no more than the length given.
         unsafe { bindings::rust_perf_trace_cgroup_switch(cpc, next, way.as_ptr(), way.len()) }
     }

@@ -76,4 +76,7 @@ const fn size_of_field<T, F>(_: fn(&T) -> &F) -> usize {
 pub(crate) const EVENT_BYTES: usize = size_of_field(|e: &bindings::perf_event| &e.hook_data);
 
 /// What the hooks add to each cgroup, per CPU.
+#[cfg(CONFIG_CGROUP_PERF)]
 pub(crate) const CGROUP_BYTES: usize = size_of_field(|c: &bindings::perf_cgroup_info| &c.hook_data);
+#[cfg(not(CONFIG_CGROUP_PERF))]
+pub(crate) const CGROUP_BYTES: usize = 0;

@@ -11,7 +11,7 @@ use kernel::ffi::c_int;
 use self::counter::Pmuv3Counter;
 use self::registers::Pmuv3;
 use super::event::{Counter, Event, Regs};
-use super::{count_decline, explain_refusal, Counters, MAX_ROUNDS};
+use super::{count_decline, Counters, MAX_ROUNDS};
 use crate::arch::overflow::Stat;
 use crate::bindings;
 use crate::policy::period;
@@ -37,8 +37,7 @@ impl Registration {
     /// Attaches to every CPU's PMU.
     pub(crate) fn new() -> Result<Self> {
         // SAFETY: `HOOKS` is static, and `drop()` unregisters it before the module goes.
-        to_result(unsafe { bindings::armpmu_register_hooks(&HOOKS) })
-            .inspect_err(explain_refusal)?;
+        to_result(unsafe { bindings::armpmu_register_hooks(&HOOKS) })?;
         // INVARIANT: The call succeeded.
         Ok(Self(()))
     }

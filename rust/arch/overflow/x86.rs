@@ -15,7 +15,7 @@ use kernel::ffi::{c_int, c_uint};
 
 use self::pmu::Pmu;
 use super::event::Regs;
-use super::{count_decline, explain_refusal};
+use super::count_decline;
 use crate::arch::overflow::Stat;
 use crate::bindings;
 
@@ -51,7 +51,7 @@ impl Registration {
             // INVARIANT: The call succeeded.
             Ok(()) => Ok(Self { attached: true }),
             Err(ENODEV) => Ok(Self { attached: false }),
-            Err(error) => Err(error).inspect_err(explain_refusal),
+            Err(error) => Err(error),
         }
     }
 }

@@ -32,6 +32,7 @@ static void provoke_hooks(struct pair *pair, struct worker *sleeper)
 	join(child);
 	CHECK_EQ(ring_count(&ring, PERF_RECORD_FORK), 1);
 	ring_unmap(&ring);
+	file_read(format("/proc/self/fdinfo/%d", fds[0]));
 	spin(3 * MS);
 	for (int i = 0; i < 12; i++)
 		event_disable(fds[i]);

@@ -26,6 +26,7 @@
 #include <unistd.h>
 
 #define COMMAND "/command"
+#define CONTROLLERS "/sys/fs/cgroup/cgroup.subtree_control"
 
 static int must_open(const char *path, int flags)
 {
@@ -70,19 +71,27 @@ static void must_mount(const char *type, const char *path)
 		err(1, "mount %s", path);
 }
 
+/* A kernel that was built without the file system has no mount point for it. */
+static void mount_if_built(const char *type, const char *path)
+{
+	if (!access(path, F_OK))
+		must_mount(type, path);
+}
+
 static void set_up(void)
 {
 	must_mount("devtmpfs", "/dev");
 	must_mount("proc", "/proc");
 	must_mount("sysfs", "/sys");
-	must_mount("cgroup2", "/sys/fs/cgroup");
-	must_mount("debugfs", "/sys/kernel/debug");
-	must_mount("tracefs", "/sys/kernel/tracing");
+	mount_if_built("cgroup2", "/sys/fs/cgroup");
+	mount_if_built("debugfs", "/sys/kernel/debug");
+	mount_if_built("tracefs", "/sys/kernel/tracing");
 	if (symlink("/proc/self/fd", "/dev/fd") || symlink("fd/0", "/dev/stdin") ||
 	    symlink("fd/1", "/dev/stdout") || symlink("fd/2", "/dev/stderr"))
 		err(1, "symlink");
 	/* Child cgroups get no perf state until some controller is enabled. */
-	write_file("/sys/fs/cgroup/cgroup.subtree_control", "+pids");
+	if (!access(CONTROLLERS, F_OK))
+		write_file(CONTROLLERS, "+pids");
 	setenv("PATH", "/usr/local/bin:/usr/bin", 1);
 	setenv("HOME", "/root", 1);
 	setenv("PAGER", "cat", 1);
