@@ -12,7 +12,8 @@ KERNEL_FLAGS = ARCH='$(KERNEL_ARCH)' $(addprefix LLVM=,$(KERNEL_LLVM))
 KBUILD = $(MAKE) -C '$(KDIR)' M='$(CURDIR)' $(KERNEL_FLAGS)
 PYTHON = PYTHONPATH=scripts python3 -m
 
-.PHONY: modules modules_install clean run test check lint bench help python
+.PHONY: modules modules_install clean run test check lint bench soak dist distcheck help \
+	test-hardware python
 
 modules:
 	@$(KERNEL_FLAGS) scripts/toolchain/check-kdir '$(KDIR)'
@@ -28,6 +29,10 @@ clean:
 		-o -name '*.stamp' -o -name generated.rs \
 		-o -name Module.symvers -o -name modules.order \) -exec rm -f {} +
 
+test-hardware: modules
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
+		scripts/hardware/build "$$dir" && scripts/hardware/run "$$dir" '$(CURDIR)/rust_perf.ko'
+
 run: python
 	@$(PYTHON) bench.runner.demo
 
@@ -40,6 +45,15 @@ check lint: python
 bench: python
 	@scripts/bench/run $(ARGS)
 
+soak: python
+	@scripts/tests/run --debug --guest 'soak*' --verbose $(ARGS)
+
+dist:
+	@scripts/dist/pack .
+
+distcheck: python
+	@$(PYTHON) dist.check $(ARGS)
+
 python:
 	@python3 -c 'import tomllib' 2>/dev/null || { \
 		echo 'rust_perf: error: the set-up needs Python 3.11 or later. Install python3' >&2; exit 1; }
@@ -48,16 +62,21 @@ help:
 	@echo 'With your own kernel tree and toolchain:'
 	@echo '  make KDIR=DIR                  build rust_perf.ko against the kernel built in DIR'
 	@echo '  make KDIR=DIR modules_install  and install it'
+	@echo '  make KDIR=DIR test-hardware    test and measure it on the running kernel, as root'
 	@echo '  make clean                     remove what those left in the checkout'
+	@echo '  make dist                      pack a source tarball and a DKMS package'
+	@echo '  scripts/patch-kernel DIR       add the hooks to the Linux 7.3 tree in DIR'
 	@echo
 	@echo 'In QEMU. Each sets up all that it needs, as root:'
-	@echo '  make run    show perf stat and the cost of a switch, under C and under Rust'
-	@echo '  make test   host tests, then guest tests on arm64 and x86_64'
-	@echo '  make check  host tests only'
-	@echo '  make lint   all linters, and the documentation build'
-	@echo '  make bench  benchmarks, C and Rust side by side'
+	@echo '  make run        show perf stat and the cost of a switch, under C and under Rust'
+	@echo '  make test       host tests, then guest tests on arm64 and x86_64'
+	@echo '  make check      host tests only'
+	@echo '  make lint       all linters, and the documentation build'
+	@echo '  make bench      benchmarks, C and Rust side by side'
+	@echo '  make soak       long random stress and fault injection, on debug kernels'
+	@echo '  make distcheck  build and run what make dist packs'
 	@echo
-	@echo 'ARGS=...             options for test, check, lint or bench; try ARGS=--help'
+	@echo 'ARGS=...             options for test, check, lint, bench or soak; try ARGS=--help'
 	@echo "KSRC=PATH            a Linux 7.3.y tree or tarball to use instead of Debian's"
 	@echo 'RUST_PERF_CACHE=DIR  where the set-up keeps its files; default ~/.cache/rust_perf'
 	@echo 'scripts/vm --help    run your own command in a guest'

@@ -141,7 +141,7 @@ def prepare(options: argparse.Namespace) -> Guest:
     tools = programs.standard(arch) + [programs.build_file(arch, file) for file in options.program]
     files = {f"{image.BIN}/{file.name}": file for file in (*tools, *options.copy)}
     tree = kernel.build(arch, options.config + ["debug"] * options.debug)
-    if not options.no_module and (cache.CHECKOUT / "Kbuild").exists():
+    if not options.no_module:
         files[f"/{module.NAME}"] = module.build(arch, tree)
     return Guest(options, tree, files, machine.command(options))
 

@@ -285,4 +285,9 @@ uint64_t module_stat(const char *name);
 /* Fails the case unless the module is attached and @counter is above 0. */
 void module_prove(const char *counter);
 
+/* leak.c */
+
+/* Fails the case if the kernel has leaked memory. It must have booted with kmemleak=on. */
+void check_no_leak(void);
+
 #endif /* TEST_H */

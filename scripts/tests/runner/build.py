@@ -21,7 +21,7 @@ def programs(suite: str, arch: str) -> list[Path]:
     return sorted(path for path in (out / "bin" / suite).iterdir() if not path.suffix)
 
 
-def mutant(script: Path, arch: str, debug: bool) -> Path:
+def mutant(script: Path, arch: str, variants: list[str]) -> Path:
     """rust_perf.ko, built with the sed `script` applied to each of its Rust files."""
 
     def edit_file(content: bytes) -> bytes:
@@ -36,4 +36,4 @@ def mutant(script: Path, arch: str, debug: bool) -> Path:
             raise SuiteError(f"{script} changes nothing in rust/")
         return edited
 
-    return module.build(ARCHES[arch], kernel.build(ARCHES[arch], ["debug"] * debug), edit)
+    return module.build(ARCHES[arch], kernel.build(ARCHES[arch], variants), edit)

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from toolchain import kernel
+
 from . import build, ktap
 from .suite import ARCHITECTURES, TESTS, Guest, SuiteError, discover
 
@@ -41,7 +43,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--mode", action="append", default=[], choices=MODES, help="only this mode")
     add("--env", action="append", default=[], type=assignment, metavar="NAME=VALUE",
         help="set a variable in the guest, such as SEED")
-    add("--debug", action="store_true", help="boot the debug kernel")
+    add("--debug", action="store_true", help="boot the debug kernel, and the guests that need it")
+    add("--config", action="append", default=[], choices=kernel.known_variants(),
+        help="add this file of scripts/kernel/configs to the kernel's configuration")
     add("--timeout", type=positive, metavar="SECONDS", help="replace each guest's time limit")
     add("--list", action="store_true", help="name the guests and run nothing")
     add("-j", "--jobs", type=positive, default=2, help="guests at a time (default: 2)")
@@ -54,6 +58,7 @@ def matches(name: str, patterns: list[str]) -> bool:
 
 
 def choose(guests: list[Guest], options: argparse.Namespace) -> list[Guest]:
+    guests = [guest for guest in guests if options.debug or not guest.debug]
     for field, patterns in (("suite", options.suite), ("name", options.guest)):
         names = sorted({getattr(guest, field) for guest in guests})
         for pattern in patterns:
@@ -74,9 +79,10 @@ def guest_command(guest: Guest, options: argparse.Namespace) -> str:
 def vm_command(guest: Guest, programs: list[Path], options: argparse.Namespace) -> list[str]:
     command = [str(VM), "--arch", guest.arch, "--cpus", str(guest.cpus), *guest.flags]
     command += ["--timeout", str(options.timeout or guest.timeout)]
-    command += ["--icount"] * guest.icount + ["--debug"] * options.debug
+    variants = options.config + ["debug"] * options.debug
+    command += ["--icount"] * guest.icount + [f"--config={variant}" for variant in variants]
     if guest.mutant:
-        mutant = build.mutant(guest.folder / guest.mutant, guest.arch, options.debug)
+        mutant = build.mutant(guest.folder / guest.mutant, guest.arch, variants)
         command += ["--copy", str(mutant)]
     for path in programs + [guest.folder / name for name in guest.copy]:
         command += ["--copy", str(path)]

@@ -18,6 +18,7 @@ DEFAULTS: dict[str, Any] = {
     "arch": list(ARCHITECTURES),
     "cpus": 1,
     "icount": True,
+    "debug": False,
     "flags": [],
     "tags": [],
     "timeout": 600,
@@ -40,6 +41,8 @@ class Guest:
     arch: str
     cpus: int
     icount: bool
+    debug: bool
+    """It needs the debug kernel, and is left out of a run without that."""
     flags: list[str]
     tags: list[str]
     timeout: int

@@ -12,6 +12,7 @@
 
 #include "stress.h"
 
+#define BRIEF 5000
 #define REPLUG_EVERY 1000
 #define A_DAY (24 * 60 * 60)
 /* Guest time without a single operation after which a process counts as stuck. */
@@ -159,9 +160,9 @@ static bool disturb_module(struct rng *rng)
 	return scheduled;
 }
 
-static void run_stress(long wanted_loads)
+static void run_stress(long operations, long wanted_loads)
 {
-	long wanted = test_setting("OPERATIONS", 5000), loads = 0, replugs = 0;
+	long wanted = test_setting("OPERATIONS", operations), loads = 0, replugs = 0;
 	struct arena *arena = start_users();
 	struct rng rng = { ~arena->seed };
 
@@ -186,22 +187,31 @@ static void run_stress(long wanted_loads)
 	     replugs, loads);
 	CHECK_GT(total(arena->opened), wanted / 20);
 	CHECK_GT(total(arena->counted), wanted / 200);
+	if (module_is_loaded())
+		CHECK_STR(module_get("state"), "attached");
 }
 
 /* The control: a fault found here is not the module's. */
 TEST(c_alone, .modes = UNLOADED, .timeout = A_DAY)
 {
-	run_stress(0);
+	run_stress(BRIEF, 0);
 }
 
 TEST(module_stays, .modes = LOADED, .proof = "rotations", .params = "check=1", .timeout = A_DAY)
 {
-	run_stress(0);
+	run_stress(BRIEF, 0);
 }
 
 TEST(module_comes_and_goes, .modes = MANUAL, .timeout = A_DAY)
 {
-	run_stress(test_setting("LOADS", 10));
+	run_stress(BRIEF, test_setting("LOADS", 10));
+}
+
+TEST(soak, .tag = "soak", .modes = MANUAL, .timeout = A_DAY)
+{
+	run_stress(1000000, test_setting("LOADS", 1000));
 	if (module_is_loaded())
-		CHECK_STR(module_get("state"), "attached");
+		module_unload();
+	cgroup_remove_all();
+	check_no_leak();
 }

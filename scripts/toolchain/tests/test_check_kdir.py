@@ -83,7 +83,7 @@ class CheckKdir(unittest.TestCase):
     def test_missing_option(self):
         for option, cause, fix in (
             ("RUST", "without Rust", "CONFIG_RUST=y"),
-            ("PERF_HOOKS", "without the perf hooks", "scripts/kernel/patches"),
+            ("PERF_HOOKS", "without the perf hooks", "scripts/patch-kernel"),
             ("MODULES", "cannot load modules", "CONFIG_MODULES=y"),
             ("ARM64", "neither arm64 nor x86_64", "one of those"),
         ):

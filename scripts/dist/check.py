@@ -1,0 +1,168 @@
+# SPDX-License-Identifier: GPL-2.0
+"""make distcheck: patch a tree, and build and run the module, as users of a release do."""
+
+import shutil
+import subprocess
+import unittest
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from toolchain import builds, cache, host, kernel, root, series, sources, vm
+from toolchain.arch import X86_64
+
+# DKMS builds for the machine that it runs on.
+ARCH = X86_64
+MODULES = Path("/usr/lib/modules")
+USE_THE_MODULE = """set -e
+modprobe rust_perf policy=stock
+perf stat -x, -e instructions true
+cd /sys/kernel/rust_perf
+grep . state policy stats /sys/module/rust_perf/version
+"""
+
+
+def _contents(tree: Path) -> dict[str, bytes | None]:
+    return {
+        str(file.relative_to(tree)): None if file.is_dir() else file.read_bytes()
+        for file in tree.rglob("*")
+    }
+
+
+class Patching(unittest.TestCase):
+    def setUp(self) -> None:
+        self.tree = self.enterContext(cache.scratch())
+        pristine = sources.linux()
+        self.patched = series.patched_files(pristine, kernel.PATCHES)
+        for name in ("Makefile", *self.patched):
+            (self.tree / name).parent.mkdir(parents=True, exist_ok=True)
+            if (pristine / name).exists():
+                shutil.copy(pristine / name, self.tree / name)
+
+    def patch(self, status: int, message: str) -> None:
+        command = [cache.SCRIPTS / "patch-kernel", self.tree]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        self.assertIn(message, done.stdout + done.stderr)
+        self.assertEqual(done.returncode, status)
+
+    def check_unchanged(self, status: int, message: str) -> None:
+        before = _contents(self.tree)
+        self.patch(status, message)
+        self.assertTrue(_contents(self.tree) == before)
+
+    def edit(self, name: str, old: str, new: str) -> None:
+        file = self.tree / name
+        self.assertIn(old, file.read_text())
+        file.write_text(file.read_text().replace(old, new))
+
+    def test_the_result_is_the_tested_kernel(self) -> None:
+        self.patch(0, "patched")
+        files = {name: data for name, data in _contents(self.tree).items() if data is not None}
+        del files["Makefile"]
+        self.assertTrue(files == self.patched)
+
+    def test_patching_twice(self) -> None:
+        self.patch(0, "patched")
+        self.check_unchanged(0, "already has the patches")
+
+    def test_a_late_patch_does_not_apply(self) -> None:
+        self.edit("kernel/events/core.c", "perf_swevent_init_cpu(cpu);", "elsewhere(cpu);")
+        self.check_unchanged(1, "does not apply")
+
+    def test_another_version_of_the_patches(self) -> None:
+        self.patch(0, "patched")
+        self.edit("include/linux/perf_hooks.h", "PERF_HOOKS_VERSION\t", "PERF_HOOKS_VERSION\t9")
+        self.check_unchanged(1, "another version")
+
+    def test_another_series(self) -> None:
+        self.edit("Makefile", "PATCHLEVEL = 3", "PATCHLEVEL = 4")
+        self.check_unchanged(1, "is Linux 7.4")
+
+    def test_not_a_kernel(self) -> None:
+        (self.tree / "Makefile").unlink()
+        self.check_unchanged(1, "not a Linux source tree")
+
+
+class Packages(unittest.TestCase):
+    tree: ClassVar[builds.Build]
+    release: ClassVar[str]
+    tarball: ClassVar[Path]
+    deb: ClassVar[Path]
+    version: ClassVar[str]
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        root.install("dkms", "git", "kmod")
+        cls.tree = kernel.build(ARCH)
+        cls.release = (cls.tree.output / "include/config/kernel.release").read_text().strip()
+        folder = cls.enterClassContext(cache.scratch())
+        packed = root.output([cache.SCRIPTS / "dist/pack", folder])
+        cls.tarball, cls.deb = map(Path, packed.splitlines())
+        cls.version = cls.tarball.name.removeprefix("rust_perf-").removesuffix(".tar.gz")
+
+    def setUp(self) -> None:
+        self.work = self.enterContext(cache.scratch())
+        self.modules = self.work / "modules"
+        (self.modules / self.release).mkdir(parents=True)
+        (self.modules / self.release / "build").symlink_to(builds.OUTPUT)
+
+    def shell(self, script: str, mounts: Mapping[Path, Path] | None = None) -> str:
+        """Runs on what looks like a machine that has the test kernel installed."""
+        mounts = {**self.tree.mounts, MODULES: self.modules, **(mounts or {})}
+        command = root.command(["sh", "-ec", f"exec 2>&1; {script}"], self.work, mounts)
+        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+        self.assertEqual(done.returncode, 0, done.stdout)
+        return done.stdout
+
+    def install_from(self, folder: str) -> None:
+        self.shell(f"make -j{host.JOBS} -C {folder} KDIR={builds.OUTPUT} modules_install")
+        self.check_installed()
+
+    def check_installed(self) -> None:
+        info = self.shell(f"modinfo -k {self.release} rust_perf")
+        self.assertRegex(info, rf"(?m)^version: +{self.version}$")
+        for parameter in ("policy", "rotation", "task_share", "check"):
+            self.assertRegex(info, rf"(?m)^parm: +{parameter}:\w")
+
+        flags = [f"--arch={ARCH.name}", "--icount", "--no-module", "--timeout=300"]
+        guest = vm.prepare(vm.parser().parse_args(flags))
+        for file in (*self.modules.rglob("*.ko"), *self.modules.rglob("modules.dep")):
+            guest.files[str(MODULES / file.relative_to(self.modules))] = file
+        output = guest.output(USE_THE_MODULE)
+        self.assertRegex(output, r"(?m)^[1-9]\d*,,instructions,")
+        self.assertRegex(output, r"stats:groups_placed [1-9]")
+        for line in ("state:attached", "policy:stock", f"version:{self.version}"):
+            self.assertIn(line, output)
+
+    def test_tarball(self) -> None:
+        self.shell(f"tar -xf {self.tarball}")
+        self.install_from(f"rust_perf-{self.version}")
+
+    def test_clone(self) -> None:
+        self.shell(f"git config --global safe.directory '*'; git clone file://{cache.CHECKOUT} new")
+        self.install_from("new")
+        self.assertEqual(self.shell("cd new; make -s dist >/dev/null; git status --porcelain"), "")
+
+    def test_dkms(self) -> None:
+        mounts = {}
+        for index, name in enumerate(("usr/src", "var/lib/dkms", "var/lib/dpkg", "var/log")):
+            mounts[Path("/", name)] = self.work / str(index)
+            shutil.copytree(root.ROOT / name, self.work / str(index), symlinks=True)
+        unpatched = self.modules / "7.3.0-unpatched/build"
+        unpatched.mkdir(parents=True)
+        (unpatched / ".config").write_text("CONFIG_RUST=y\n# CONFIG_PERF_HOOKS is not set\n")
+
+        self.shell(f"dpkg -i {self.deb}; dkms autoinstall -k {self.release}", mounts)
+        self.check_installed()
+        build = f"dkms build rust_perf/{self.version} -k {unpatched.parent.name} || echo status $?"
+        self.assertIn("status 77", self.shell(build, mounts))
+        self.shell("dpkg -r rust-perf-dkms", mounts)
+        self.assertEqual(list(self.modules.rglob("*.ko")), [])
+
+
+def main() -> int:
+    return int(not unittest.main(exit=False, verbosity=2).result.wasSuccessful())
+
+
+if __name__ == "__main__":
+    host.run_main(main)

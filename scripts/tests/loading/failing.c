@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A load that fails leaves C scheduling, and nothing behind. */
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "pair.h"
+
+#define FAILSLAB "/sys/kernel/debug/failslab"
+
+static void check_nothing_is_left(void)
+{
+	CHECK(!module_is_loaded());
+	CHECK_ERRNO(access(MODULE_SYSFS, F_OK), ENOENT);
+	CHECK_ERRNO(access(MODULE_DEBUGFS, F_OK), ENOENT);
+	CHECK_ERRNO(access("/sys/bus/event_source/devices/rust_rdt", F_OK), ENOENT);
+}
+
+/* The runner puts the mutant there: the module with other-version.sed applied. */
+TEST(other_hook_version_is_refused, .tag = "version", .modes = MANUAL)
+{
+	struct pair pair = pair_start();
+	int fd = count_on(pair.cgroup[0]);
+
+	SYS(setenv("RUST_PERF_KO", "/usr/local/bin/rust_perf.ko", 1));
+	CHECK_ERRNO(module_try_load(""), EPROTO);
+	CHECK_HAS(run_shell("dmesg", NULL),
+		  "rust_perf: cannot register the scheduling hooks: this kernel has another version");
+	check_nothing_is_left();
+	pair_run(&pair);
+
+	SYS(unsetenv("RUST_PERF_KO"));
+	module_load("");
+	pair_run(&pair);
+	module_prove("cgroup_cache_hits");
+	CHECK_EQ(event_count(fd), 2 * JOB);
+}
+
+/* Returns the load's errno, or 0. @reached says whether it made that many allocations. */
+static int load_with_failure(int nth, bool *reached)
+{
+	int module = SYS(open("/rust_perf.ko", O_RDONLY));
+	int trigger = SYS(open("/proc/self/fail-nth", O_RDWR)), error;
+	char left[16] = "";
+
+	SYS(dprintf(trigger, "%d", nth));
+	error = syscall(SYS_finit_module, module, "", 0) ? errno : 0;
+	SYS(pread(trigger, left, sizeof(left) - 1, 0));
+	SYS(write(trigger, "0", 1));
+	*reached = !atoi(left);
+	close(trigger);
+	close(module);
+	return error;
+}
+
+/* The kernel shrugs off some failures, such as that of a debugfs file. The module must then work. */
+TEST(each_allocation_fails_in_turn, .tag = "failslab", .modes = MANUAL, .timeout = 3600)
+{
+	struct pair pair = pair_start();
+	int fd = count_on(pair.cgroup[0]), nth = 0, refused = 0, explained = 0;
+	bool reached = true;
+
+	file_write(FAILSLAB "/ignore-gfp-wait", "N");
+	file_write(FAILSLAB "/verbose", "0");
+	while (reached) {
+		int error;
+
+		context("allocation %d", ++nth);
+		error = load_with_failure(nth, &reached);
+		workers_take_turns(pair.workers, 2, SLICE, 2);
+		CHECK_EQ(event_count(fd), nth * worker_cost(SLICE, 2));
+		if (error) {
+			CHECK(reached);
+			refused++;
+			explained += !!strstr(run_shell("dmesg -c", NULL), "rust_perf: cannot register");
+		} else {
+			module_prove("cgroup_cache_hits");
+			module_unload();
+		}
+		check_nothing_is_left();
+	}
+	note("%d allocations; %d failed the load, %d of them in the module's own start-up",
+	     nth - 1, refused, explained);
+	CHECK_GT(explained, 0);
+	check_no_leak();
+}
