@@ -20,6 +20,8 @@ mod packer;
 pub mod period;
 pub mod queue;
 mod ring;
+// The module has no use for it in a kernel without resctrl.
+#[cfg_attr(all(MODULE, not(CONFIG_X86_CPU_RESCTRL)), allow(dead_code))]
 pub mod rmid;
 pub mod schedule;
 pub mod settings;

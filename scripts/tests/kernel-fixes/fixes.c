@@ -1,21 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each case fails, with the module unloaded, on a kernel without the patch that it names. */
-#include <linux/hw_breakpoint.h>
-
 #include "pair.h"
 
 #define WAITING 12
 
-static void check_all_get_a_turn(const int *fds)
+static void check_all_get_a_turn(const int *fds, void (*wait)(long), int interval_ms)
 {
 	struct reading last[WAITING];
 
 	for (int i = 0; i < WAITING; i++)
 		last[i] = event_read(fds[i]);
-	spin_for(3 * WAITING * MS);
+	wait(3 * WAITING * interval_ms * MS);
 	for (int i = 0; i < WAITING; i++) {
 		context("event %d", i);
-		CHECK_GT(event_delta(fds[i], &last[i]).value, 0);
+		CHECK_GT(event_delta(fds[i], &last[i]).running, 0);
 	}
 }
 
@@ -40,20 +38,20 @@ TEST(sibling_outlives_an_unplugged_leader)
 /* "perf: Resume rotation after a fork that fails" */
 TEST(rotation_outlives_a_failed_fork, .proof = "rotations")
 {
-	struct perf_event_attr watch = inherited(disabled(sw_event(0)));
+	struct perf_event_attr probe = inherited(disabled(sw_event(0)));
+	char path[] = "/proc/self/exe";
 	int fds[WAITING];
 
-	/* Only root may watch the kernel's memory, so a user's child cannot inherit this. */
-	watch.type = PERF_TYPE_BREAKPOINT;
-	watch.bp_type = HW_BREAKPOINT_W;
-	watch.bp_addr = 0xffff800000001000;
-	watch.bp_len = HW_BREAKPOINT_LEN_8;
+	probe.type = atoi(file_read("/sys/bus/event_source/devices/uprobe/type"));
+	probe.uprobe_path = (uintptr_t)path;
 	set_mux_interval(1);
-	event_open(watch, SELF, -1);
+	event_open(probe, SELF, -1);
 	events_open(fds, WAITING, instructions(), SELF);
-	become_user(1000);
-	CHECK_ERRNO(fork(), EPERM);
-	check_all_get_a_turn(fds);
+
+	/* Inheriting the probe looks its file up again. */
+	strcpy(path, "/no/such/file");
+	CHECK_ERRNO(fork(), ENOENT);
+	check_all_get_a_turn(fds, spin_for, 1);
 }
 
 /* "perf: Cancel multiplexing timers that outlive their CPU or PMU" */
@@ -61,14 +59,12 @@ TEST(rotation_outlives_a_quick_replug, .proof = "rotations")
 {
 	int fds[WAITING];
 
-	set_mux_interval(1000);
+	set_mux_interval(200);
 	events_open(fds, WAITING, instructions(), on_cpu(1));
 	cpu_set_online(1, false);
 	cpu_set_online(1, true);
 	events_close(fds, WAITING);
 
-	pin_to_cpu(1);
-	set_mux_interval(1);
 	events_open(fds, WAITING, instructions(), on_cpu(1));
-	check_all_get_a_turn(fds);
+	check_all_get_a_turn(fds, sleep_ns, 200);
 }
