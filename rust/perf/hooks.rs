@@ -108,7 +108,7 @@ pub(crate) fn for_each_event(mut visit: &mut dyn FnMut(Event<'_>)) {
         unsafe { (*visit.cast::<&mut dyn FnMut(Event<'_>)>())(Event::new(event)) }
     }
     // SAFETY: We are in process context, and `visit` outlives the call.
-    unsafe { bindings::perf_sched_for_each_event(Some(call), (&raw mut visit).cast()) }
+    unsafe { bindings::perf_sched_visit_all_events(Some(call), (&raw mut visit).cast()) }
 }
 
 /// While this exists, `T` schedules.

@@ -20,7 +20,7 @@ pub fn copy_ticket<'a>(child: impl Group<'a>, ticket: u64) {
 }
 
 fn take_ticket<'a>(child: impl Group<'a>) -> u64 {
-    u64::from(child.queued_at.take()) << 32 | u64::from(child.turn_start.take())
+    (u64::from(child.queued_at.take()) << 32) | u64::from(child.turn_start.take())
 }
 
 /// Puts the queues of a child in order. `birth` counts the tasks of its family.

@@ -52,7 +52,7 @@ fn rank<'a>(group: impl Group<'a>, policy: Policy) -> u64 {
         // groups of a thousand cgroups. So compare the waits, each on the group's own clock.
         Policy::Fair => {
             let age = ticks(group.clock()).wrapping_sub(group.queued_at.get());
-            u64::from(!age) << 32 | u64::from(group.ticket() as u32)
+            (u64::from(!age) << 32) | u64::from(group.ticket() as u32)
         }
     }
 }

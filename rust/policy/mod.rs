@@ -21,7 +21,7 @@ pub mod period;
 pub mod queue;
 mod ring;
 // The module has no use for it in a kernel without resctrl.
-#[cfg_attr(all(MODULE, not(CONFIG_X86_CPU_RESCTRL)), allow(dead_code))]
+#[cfg(any(not(MODULE), CONFIG_X86_CPU_RESCTRL))]
 pub mod rmid;
 pub mod schedule;
 pub mod settings;

@@ -38,7 +38,7 @@ impl Stagger {
             let size = (16 + (random >> 27)) as i8;
             self.offset
                 .set(if self.offset.get() < 0 { size } else { -size });
-            self.left.set(16 + (random >> 22 & 31) as u8);
+            self.left.set(16 + ((random >> 22) & 31) as u8);
         }
         self.left.set(self.left.get().saturating_sub(1));
         self.current(interval)

@@ -10,10 +10,14 @@ from toolchain import cache, check, emulator, host, kernel, module, root, source
 from toolchain.arch import ARCHES
 from toolchain.progress import StepFailed, step
 
-PACKAGES = "mypy python3-git python3-ply python3-sphinx python3-venv rust-clippy shellcheck".split()
+PACKAGES = "mypy python3-sphinx python3-venv rust-clippy shellcheck".split()
 RUFF = "0.12.12"
 # Advice about kernel interfaces, which programs in user space do not have.
-NOT_FOR_USER_SPACE = "CAMELCASE,NEW_TYPEDEFS,PREFER_DEFINED_ATTRIBUTE_MACRO,VOLATILE"
+NOT_FOR_USER_SPACE = (
+    "CAMELCASE,EMBEDDED_FUNCTION_NAME,NEW_TYPEDEFS,PREFER_DEFINED_ATTRIBUTE_MACRO,VOLATILE"
+)
+# The first patch adds to perf_event.h, and follows that file's own style.
+HEADER_STYLE = "MACRO_ARG_UNUSED,SPACING"
 
 
 def _files(pattern: str, under: str = ".") -> list[Path]:
@@ -63,14 +67,18 @@ def _checkpatch() -> bool:
     linux = sources.linux()
     ours = [f"{linux}/scripts/checkpatch.pl", f"--root={linux}", "--show-types"]
     qemu = [f"{sources.qemu()}/scripts/checkpatch.pl", "--no-tree"]
+    first, *others = _patches(kernel.PATCHES)
     runs = [
-        ([*ours, "--ignore=FILE_PATH_CHANGES"], _patches(kernel.PATCHES)),
+        ([*ours, f"--ignore=FILE_PATH_CHANGES,{HEADER_STYLE}"], [first]),
+        ([*ours, "--ignore=FILE_PATH_CHANGES"], others),
         ([*ours, "--file"], _files("*.[ch]", "rust")),
         ([*ours, "--file", f"--ignore={NOT_FOR_USER_SPACE}"], _files("*.[ch]", "scripts")),
         (qemu, _patches(emulator.FOLDER / "patches")),
     ]
     common = ["--quiet", "--terse", "--no-signoff"]
-    return all([_passes("perl", *line, *common, *files) for line, files in runs if files])
+    # Seeing our repository, checkpatch would take the kernel's tree for one too.
+    env = {"GIT_DIR": "/nonexistent"}
+    return all([_passes("perl", *line, *common, *files, env=env) for line, files in runs])
 
 
 def _patches(folder: Path) -> list[Path]:

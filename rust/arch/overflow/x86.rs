@@ -14,8 +14,8 @@ use kernel::error::{code::ENODEV, to_result, Result};
 use kernel::ffi::{c_int, c_uint};
 
 use self::pmu::Pmu;
-use super::event::Regs;
 use super::count_decline;
+use super::event::Regs;
 use crate::arch::overflow::Stat;
 use crate::bindings;
 

@@ -2,9 +2,9 @@
 
 //! Period arithmetic, against a counter simulated in wide integers.
 
+use policy::period::{self, Renewal, Width};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use policy::period::{self, Renewal, Width};
 
 fn config() -> ProptestConfig {
     ProptestConfig {

@@ -9,6 +9,7 @@
 #define RUN_MS 300
 
 struct watch {
+	struct reading first;
 	struct reading last;
 	uint64_t waited;
 	uint64_t longest_wait;
@@ -44,6 +45,9 @@ static void check_lineup(struct lineup *lineup, uint64_t seed)
 		lineup_add(lineup, place, size, 2);
 		description = format("%s, 2 of %d at place %d", description, size, place);
 	}
+	/* A group may have run before its last member joined. */
+	for (int i = 0; i < lineup->count; i++)
+		watches[i].first = watches[i].last = event_read(lineup->fds[i]);
 	for (int ms = 0; ms < RUN_MS; ms += 2) {
 		workers_take_turns(lineup->pair.workers, 2, 250 * US, 4);
 		look(lineup, watches);
@@ -52,7 +56,7 @@ static void check_lineup(struct lineup *lineup, uint64_t seed)
 	for (int i = 0; i < lineup->count; i++) {
 		context("SEED=%lu, group %d: %d pinned%s", seed, i, taken, description);
 		if (lineup->sizes[i] > COUNTERS - taken) {
-			CHECK_EQ(watches[i].last.running, 0);
+			CHECK_EQ(watches[i].last.running, watches[i].first.running);
 			continue;
 		}
 		CHECK_LE(watches[i].longest_wait, 2 * lineup->count * MS);

@@ -68,3 +68,18 @@ TEST(rotation_outlives_a_quick_replug, .proof = "rotations")
 	events_open(fds, WAITING, instructions(), on_cpu(1));
 	check_all_get_a_turn(fds, sleep_ns, 200);
 }
+
+/* "perf: Start a software sibling that joins a running group" */
+TEST(sibling_of_another_software_pmu_counts_at_once)
+{
+	struct perf_event_attr faults = sw_event(PERF_COUNT_SW_PAGE_FAULTS);
+	int leader = event_open(sw_event(PERF_COUNT_SW_CPU_CLOCK), on_cpu(0), -1);
+	int opened = event_open(faults, on_cpu(0), leader), enabled;
+
+	touch_pages(10);
+	CHECK_GE(event_count(opened), 10);
+	enabled = event_open(disabled(faults), on_cpu(0), leader);
+	event_enable(enabled);
+	touch_pages(10);
+	CHECK_GE(event_count(enabled), 10);
+}

@@ -27,12 +27,17 @@ struct sample *sampler_next(struct sampler *sampler)
 void check_exact_samples(struct sampler *sampler)
 {
 	struct sample *sample;
-	long samples = 0;
+	long samples = 0, hidden = 0;
 
 	while ((sample = sampler_next(sampler))) {
 		CHECK_EQ(sample->reading.value, ++samples * sampler->period);
-		CHECK_RANGE(sample->ip - (uintptr_t)spin, 0, SPIN_BYTES);
+		/* A tick on the same instruction comes first, and perf hides kernel addresses. */
+		if (sample->ip)
+			CHECK_RANGE(sample->ip - (uintptr_t)spin, 0, SPIN_BYTES);
+		else
+			hidden++;
 	}
+	CHECK_LE(hidden, 2);
 	CHECK_GT(samples, 0);
 	CHECK_EQ(samples, event_count(sampler->fd) / sampler->period);
 }

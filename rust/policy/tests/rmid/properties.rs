@@ -143,7 +143,8 @@ impl World {
     }
 
     fn begin_switch(&mut self, cpu: usize, mask: u8) {
-        let chosen = (self.ledgers.iter().enumerate()).filter(|(class, _)| mask >> class & 1 != 0);
+        let chosen =
+            (self.ledgers.iter().enumerate()).filter(|(class, _)| (mask >> class) & 1 != 0);
         let events: Vec<_> = chosen.map(|(_, ledger)| ledger.events[cpu]).collect();
         self.sim.begin_switch(cpu, &events);
         self.refused |= self.sim.active[cpu].len() < events.len();
@@ -200,7 +201,8 @@ impl World {
     fn check_owners(&self) {
         let classes = |cpu: usize| {
             let active = |ledger: &Ledger| self.sim.active[cpu].contains(&ledger.events[cpu]);
-            (self.ledgers.iter().rev()).fold(0, |mask, ledger| mask << 1 | u8::from(active(ledger)))
+            (self.ledgers.iter().rev())
+                .fold(0, |mask, ledger| (mask << 1) | u8::from(active(ledger)))
         };
         for a in 0..self.sim.seats.len() {
             if self.sim.tag(a) == Rmid::NONE {

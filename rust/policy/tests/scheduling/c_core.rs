@@ -110,7 +110,7 @@ impl Core {
         self.ticket
     }
 
-    fn to_rotate(&mut self, task: bool) -> Option<usize> {
+    fn next_to_rotate(&mut self, task: bool) -> Option<usize> {
         if !std::mem::take(&mut self.waiting[usize::from(task)]) {
             return None;
         }
@@ -131,7 +131,7 @@ impl Core {
     }
 
     fn tick(&mut self) {
-        let (cpu, task) = (self.to_rotate(false), self.to_rotate(true));
+        let (cpu, task) = (self.next_to_rotate(false), self.next_to_rotate(true));
         for id in cpu
             .into_iter()
             .chain(task.filter(|_| !self.held))

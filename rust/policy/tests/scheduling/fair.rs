@@ -200,7 +200,7 @@ fn says_why_a_group_waits() {
 ///
 /// For any weights, no schedule gives every group more than the heaviest set that fits weighs.
 fn max_min_optimum(groups: &[Spec], pinned: &[Spec]) -> f64 {
-    let members = |set: u32| (0..groups.len()).filter(move |n| set >> n & 1 != 0);
+    let members = |set: u32| (0..groups.len()).filter(move |n| (set >> n) & 1 != 0);
     let fitting = |&set: &u32| {
         fits(
             members(set)

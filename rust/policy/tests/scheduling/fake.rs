@@ -196,7 +196,7 @@ impl Group<'static> for Fake {
             kind,
             ..
         } = self.0.spec;
-        let word = kind << 16 | u32::from(size) << 8 | u32::from(counters);
+        let word = (kind << 16) | (u32::from(size) << 8) | u32::from(counters);
         Shape {
             size,
             is_plain: true,
