@@ -39,7 +39,8 @@ TEST(opening_and_enabling_leave_the_others_alone, .modes = FAIR, .proof = "quick
 		event_disable(fds[i]);
 		event_enable(fds[i]);
 	}
-	CHECK_GE(module_stat("quick_placements"), 300);
+	/* All but the first open, which starts the context. */
+	CHECK_GE(module_stat("quick_placements"), 299);
 	CHECK_LE(module_stat("groups_placed"), 3 * pmu_counters());
 	for (int i = 0; i < pmu_counters(); i++)
 		CHECK_EQ(share_of(event_read(fds[i])), 1);

@@ -13,8 +13,8 @@ static const char *const policies[] = { "stock", "fair" };
 /* The lines of @program's output that give a verdict, and its exit status. */
 static char *verdicts(const char *program)
 {
-	return run_shell(format("{ taskset 3 %s; echo status $?; } 2>&1 | grep -E '%s'", program,
-				"^(ok |not ok |status )|- running |FAILED|OK$"), NULL);
+	return run_shell(format("{ taskset -c 0-$(($(nproc --all) - 1)) %s; echo status $?; } 2>&1 | grep -E '%s'", program,
+				"^(ok |not ok |status )|- running |FAILED|error: |OK$"), NULL);
 }
 
 static void check_same_verdicts(const char *program, const char *pass)
@@ -35,16 +35,29 @@ static void check_same_verdicts(const char *program, const char *pass)
 	}
 }
 
+/* Its children spin, and each further emulated CPU makes that slower. */
+TEST(remove_on_exec, .tag = "one-cpu", .modes = MANUAL, .timeout = 600)
+{
+	check_same_verdicts("selftest-remove_on_exec", "ok 1 ");
+}
+
 TEST(perf_events_selftests, .modes = MANUAL, .timeout = 600)
 {
 	glob_t programs;
 
 	CHECK_EQ(glob("/usr/local/bin/selftest-*", 0, NULL, &programs), 0);
-	for (size_t i = 0; i < programs.gl_pathc; i++)
-		check_same_verdicts(programs.gl_pathv[i], "ok 1 ");
+	for (char **program = programs.gl_pathv; *program; program++) {
+#ifdef __aarch64__
+		/* A watchpoint fires again after its signal, so this never ends, under C too. */
+		if (strstr(*program, "sigtrap_threads"))
+			continue;
+#endif
+		if (!strstr(*program, "remove_on_exec"))
+			check_same_verdicts(*program, "ok 1 ");
+	}
 }
 
-TEST(libperf_tests, .modes = MANUAL, .timeout = 600)
+TEST(libperf_tests, .tag = "one-cpu", .modes = MANUAL, .timeout = 600)
 {
 	/* Only arm64 has this switch, for counter reads from user space. */
 	file_try_write("/proc/sys/kernel/perf_user_access", "1");
