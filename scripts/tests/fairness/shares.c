@@ -74,9 +74,11 @@ TEST(like_events_of_a_cgroup_get_like_shares, .proof = "rotations")
 	lineup_add(lineup, PARENT, 2, 2);
 	lineup_add(lineup, CGROUP_A, 3, 3);
 	first = lineup_add(lineup, CGROUP_B, 1, 8);
-	for (lineup->round = 312 * US; lineup->round < 5 * MS; lineup->round += 656 * US) {
+	/* How unlike C makes them depends on the workload's phase, so look until it shows. */
+	for (int i = 0; test_mode == FAIR ? i < 8 : i < 40 && widest < 0.2; i++) {
 		struct spread singles;
 
+		lineup->round = (312 + i * 656 % 4700) * US;
 		lineup_run(lineup, 1000);
 		singles = lineup_spread(lineup, first, 8);
 		widest = fmax(widest, singles.most - singles.least);
