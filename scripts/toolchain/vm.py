@@ -31,6 +31,8 @@ TROUBLE = re.compile(
     r"|unchecked MSR access|rust_kernel: panicked).*)",
     re.M,
 )
+# A test announces each NMI that it raises for nothing.
+EXCUSED = re.compile(r"injecting a spurious interrupt(.*?)NMI received for unknown reason", re.S)
 
 
 def _positive(text: str) -> int:
@@ -195,7 +197,10 @@ def _emulate(
 
 def verdict(console: str, expired_after: int | None) -> int:
     status = re.search(r"^init: exit status (\d+)", console, re.M)
-    if trouble := TROUBLE.search(console):
+    unexcused, found = console, 1
+    while found:
+        unexcused, found = EXCUSED.subn(r"\1", unexcused)
+    if trouble := TROUBLE.search(unexcused):
         problem = f"the kernel reported: {trouble[1]}"
     elif expired_after:
         problem = f"the guest timed out after {expired_after} s. --timeout gives it longer"

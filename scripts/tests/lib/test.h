@@ -285,6 +285,11 @@ uint64_t module_stat(const char *name);
 /* Fails the case unless the module is attached and @counter is above 0. */
 void module_prove(const char *counter);
 
+/* inject.c */
+
+/* model_pmu_spurious_interrupt(), without failing the guest if the kernel finds no cause. */
+void inject_spurious_interrupt(uint64_t status);
+
 /* leak.c */
 
 /* Fails the case if the kernel has leaked memory. It must have booted with kmemleak=on. */

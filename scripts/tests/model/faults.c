@@ -27,7 +27,7 @@ PROOF(an_interrupt_has_no_cause, "exact")
 	struct sampler sampler = sampler_open(user_instructions(), PERIOD);
 	long before = interrupts_taken();
 
-	model_pmu_spurious_interrupt(0);
+	inject_spurious_interrupt(0);
 	CHECK_EQ(interrupts_taken() - before, 1);
 	count_loop(5 * PERIOD + PERIOD / 2);
 	check_exact_samples(&sampler);

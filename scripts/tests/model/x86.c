@@ -54,8 +54,8 @@ static long delivered_of_two(void)
 
 	close(event_open(instructions(), SELF, -1));
 	before = model_pmu_interrupts();
-	model_pmu_spurious_interrupt(0);
-	model_pmu_spurious_interrupt(0);
+	inject_spurious_interrupt(0);
+	inject_spurious_interrupt(0);
 	return model_pmu_interrupts() - before;
 }
 
@@ -72,7 +72,7 @@ PROOF(amd_leaves_lvtpc_unmasked, "amd")
 static void check_bit_sticks(uint32_t status, uint32_t clear, uint64_t bit)
 {
 	model_pmu_stick_status(2);
-	model_pmu_spurious_interrupt(bit);
+	inject_spurious_interrupt(bit);
 	for (int clears = 0; clears <= 2; clears++) {
 		CHECK_EQ(msr_read(status), bit);
 		SYS(msr_try_write(clear, bit));

@@ -44,7 +44,7 @@ TEST(foreign_status_goes_to_c, .tag = "intel", IN_RUST)
 	int unknown = unknown_nmis();
 
 	event_enable(sampler.fd);
-	model_pmu_spurious_interrupt(STATUS_PT);
+	inject_spurious_interrupt(STATUS_PT);
 	spin(SAMPLES * PERIOD);
 	event_disable(sampler.fd);
 

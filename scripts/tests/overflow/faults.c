@@ -72,14 +72,14 @@ static void delay(struct sampler *sampler)
 
 static void interrupt_for_nothing(struct sampler *sampler)
 {
-	model_pmu_spurious_interrupt(0);
+	inject_spurious_interrupt(0);
 	spin(RUN);
 }
 
 /* Of these counters, some are idle and some have an event whose period is not over. */
 static void flag_without_overflow(struct sampler *sampler)
 {
-	model_pmu_spurious_interrupt(0xf);
+	inject_spurious_interrupt(0xf);
 	spin(RUN);
 }
 
@@ -135,13 +135,13 @@ TEST(nmi_window_is_shared_with_c, .tag = "amd", .modes = MANUAL)
 	event_disable(sampler.fd);
 	module_prove(HANDLED);
 	module_unload();
-	model_pmu_spurious_interrupt(0);
+	inject_spurious_interrupt(0);
 	spin(PERIOD);
 	CHECK_EQ(unknown_nmis(), unknown);
 
 	module_load("");
 	sleep_ns(200 * MS);
-	model_pmu_spurious_interrupt(0);
+	inject_spurious_interrupt(0);
 	spin(PERIOD);
 	CHECK_EQ(unknown_nmis(), unknown + 1);
 }

@@ -82,6 +82,17 @@ class Verdict(unittest.TestCase):
             console = f"[    1.000000] {line}\r\ninit: exit status 0\r\n"
             self.assertEqual(self.verdict(console), (vm.FAILED, True))
 
+    def test_each_announced_nmi_is_excused_once(self):
+        lines = {
+            "a": "[ 1.0] injecting a spurious interrupt\n",
+            "n": "[ 1.0] Uhhuh. NMI received for unknown reason 21 on CPU 0.\n",
+            "w": "[ 1.0] WARNING: at event_sched_in\n",
+        }
+        cases = ("an", True), ("aann", True), ("ann", False), ("na", False), ("awn", False)
+        for order, passes in cases:
+            console = "".join(map(lines.get, order)) + "init: exit status 0\n"
+            self.assertEqual(self.verdict(console)[0], 0 if passes else vm.FAILED, order)
+
     def test_guest_that_never_reports_fails(self):
         self.assertEqual(self.verdict("[ 0.1] Booting\n"), (vm.FAILED, True))
         self.assertEqual(self.verdict("[ 0.1] Booting\n", 5), (vm.TIMED_OUT, True))
