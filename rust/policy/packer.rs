@@ -27,7 +27,6 @@ pub(super) enum Mode {
 
 pub(super) struct Packer {
     mode: Mode,
-
     /// The size of the smallest group that did not fit.
     too_large: u8,
     refusals: u8,
@@ -39,7 +38,6 @@ impl Packer {
     pub(super) fn new(mode: Mode) -> Self {
         Self {
             mode,
-
             too_large: u8::MAX,
             refusals: 0,
             patience: LOOKAHEAD,
@@ -87,8 +85,9 @@ impl Packer {
         group: C::Group,
         occupied: u8,
     ) -> bool {
-        // A group that never fits says nothing about the others.
-        if !group.is(Flag::Unfit) {
+        // A group that never fits says nothing about the others, nor does one that may have been
+        // refused for want of something else than counters.
+        if !group.is(Flag::Unfit) && ctx.is_predictable() {
             self.too_large = self.too_large.min(group.size.get());
         }
         let full = match (self.too_large, self.mode) {

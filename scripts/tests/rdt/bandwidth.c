@@ -43,15 +43,15 @@ RDT_TEST(more_families_than_rmids, TAG)
 
 RDT_TEST(three_events_on_one_task, TAG)
 {
-	int fds[] = {
-		event_open(inherited(rdt_event(TOTAL)), SELF, -1),
-		event_open(inherited(rdt_event(LOCAL)), SELF, -1),
-		event_open(inherited(rdt_event(OCCUPANCY)), SELF, -1),
-	};
 	struct load load = { .hops = true, .rounds = 10, .local = 3001, .remote = 502 };
 	struct load loads[] = { load, load, load };
+	int fds[3];
 
+	model_rdt_hold_occupancy(0);
 	model_rdt_hold_occupancy(60000);
+	fds[0] = event_open(inherited(rdt_event(TOTAL)), SELF, -1);
+	fds[1] = event_open(inherited(rdt_event(LOCAL)), SELF, -1);
+	fds[2] = event_open(inherited(rdt_event(OCCUPANCY)), SELF, -1);
 	run_loads(loads, ARRAY_SIZE(loads));
 	CHECK_EXACT(event_read(fds[0]), 3 * load_bytes(&load, TOTAL));
 	CHECK_EXACT(event_read(fds[1]), 3 * load_bytes(&load, LOCAL));

@@ -74,6 +74,25 @@ RDT_TEST(occupancy_beyond_the_rmids_is_not_counted, TAG)
 	check_cgroups_taking_turns(20);
 }
 
+RDT_TEST(refused_occupancy_does_not_hold_up_bandwidth, TAG)
+{
+	struct load load = { .hops = true, .rounds = 20, .local = 1000 };
+	struct load loads[] = { load, load, load };
+	int occupancy, total;
+
+	start_with_empty_cache();
+	for (int i = 0; i < 7; i++) {
+		occupancy = event_open(rdt_event(OCCUPANCY), SELF, -1);
+		model_rdt_traffic(DIRTY, 0);
+		close(occupancy);
+	}
+	total = event_open(inherited(rdt_event(TOTAL)), SELF, -1);
+	occupancy = event_open(inherited(rdt_event(OCCUPANCY)), SELF, -1);
+	run_loads(loads, ARRAY_SIZE(loads));
+	CHECK_EQ(event_read(occupancy).running, 0);
+	CHECK_EXACT(event_read(total), ARRAY_SIZE(loads) * load_bytes(&load, TOTAL));
+}
+
 RDT_TEST(dirty_rmids_wait_in_limbo, TAG)
 {
 	uint32_t used = 1;
