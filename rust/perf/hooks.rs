@@ -26,8 +26,12 @@ use crate::{
         stat::Stat,
     },
 };
-use core::{marker::PhantomData, ptr};
+use core::{marker::PhantomData, mem, ptr};
 use kernel::{cpu::CpuId, error::to_result, ffi::c_void, prelude::*};
+
+type Visit = unsafe extern "C" fn(*mut perf_event, *mut c_void);
+/// bindgen makes `V` an `Option`, which kCFI does not take for C's function pointer.
+type SideBand<V> = unsafe extern "C" fn(*mut perf_event_context, V, *mut c_void) -> bool;
 
 /// What to do with the multiplexing timer.
 pub(crate) enum Timer {
@@ -158,7 +162,10 @@ impl<T: Scheduler> Registration<T> {
         task_left: Some(Self::task_left),
         cgroup_switch: Some(Self::cgroup_switch),
         group_pmu: Some(Self::group_pmu),
-        side_band: Some(Self::side_band),
+        // SAFETY: The two types are ABI-compatible, and the core never passes a null visitor.
+        side_band: Some(unsafe {
+            mem::transmute::<SideBand<Visit>, SideBand<Option<Visit>>>(Self::side_band)
+        }),
         show: Some(Self::show),
     };
 
@@ -318,14 +325,14 @@ impl<T: Scheduler> Registration<T> {
 
     unsafe extern "C" fn side_band(
         ctx: *mut perf_event_context,
-        visit: Option<unsafe extern "C" fn(*mut perf_event, *mut c_void)>,
+        visit: Visit,
         data: *mut c_void,
     ) -> bool {
         // SAFETY: RCU keeps the context valid, and only its lists and atomics are used.
         let slot = unsafe { context::slot(ctx) };
-        let Some(visit) = visit.filter(|_| slot.is_published() && T::side_band()) else {
+        if !slot.is_published() || !T::side_band() {
             return false;
-        };
+        }
         count_preemptible(Stat::SidebandWalks);
         // A caller that can migrate wants only address filters, which are on every CPU's walk.
         let cpu = CpuId::current().as_u32();

@@ -127,8 +127,8 @@ impl<'a, G: Group<'a>> Change<G> {
 
     /// Passes the counters of `old` to an arriving twin, if there is one that can take them.
     fn hand_over(&mut self, ctx: &impl PmuContext<'a, Group = G>, old: G) {
-        let mut arrivals = self.arrivals.iter_mut().take(self.arrived);
-        let twin = arrivals.find(|new| {
+        let arrivals = self.arrivals.get_mut(..self.arrived).unwrap_or_default();
+        let twin = arrivals.iter_mut().find(|new| {
             new.is_some_and(|g| {
                 g.signature.get() == old.signature.get() && g.class() == old.class()
             })
@@ -157,7 +157,8 @@ impl<'a, G: Group<'a>> Change<G> {
             }
         }
 
-        let mut arrivals = self.arrivals.iter().take(self.arrived).flatten().peekable();
+        let arrivals = self.arrivals.get(..self.arrived).unwrap_or_default();
+        let mut arrivals = arrivals.iter().flatten().peekable();
         if arrivals.peek().is_some() || active().any(|group| !group.is(Flag::Kept)) {
             let all_fit = ctx.paused(|| {
                 active()

@@ -174,7 +174,8 @@ static void run_stress(long operations, long wanted_loads)
 		if (arena->cpus > 1 && total(arena->operations) > (replugs + 1) * REPLUG_EVERY) {
 			replug_cpu(arena, &rng);
 			replugs++;
-		} else if (wanted_loads) {
+		} else if (loads * wanted < wanted_loads * total(arena->operations)) {
+			/* In step with the operations, which a load slows down for long. */
 			loads += disturb_module(&rng);
 		}
 	}
