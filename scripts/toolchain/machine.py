@@ -2,6 +2,7 @@
 """The emulated machine, as QEMU's and the kernel's command lines."""
 
 import re
+import struct
 from argparse import Namespace
 from pathlib import Path
 
@@ -37,11 +38,9 @@ def cpu_arguments(options: Namespace) -> list[str]:
         )
     except models.ModelError as error:
         raise SetupError(str(error)) from error
-    if possible == options.cpus or options.arch == ARM64.name:  # See _device_tree().
-        return arguments
-    if any("sockets=" in argument for argument in arguments):
+    if possible > options.cpus and any("sockets=" in argument for argument in arguments):
         raise SetupError("offline CPUs would fill the further L3 domains: drop --possible-cpus")
-    return [*arguments, "-smp", f"{options.cpus},maxcpus={possible}"]
+    return arguments
 
 
 def command(options: Namespace) -> list[str]:
@@ -52,18 +51,33 @@ def command(options: Namespace) -> list[str]:
     line += ["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"]
     line += ["-m", str(options.memory), *cpu_arguments(options)]
     kernel = [f"console={arch.uart}0", "panic=-1", "oops=panic", "printk.devkmsg=on"]
+    has_offline_cpus = (options.possible_cpus or 0) > options.cpus
+    kernel += [f"maxcpus={options.cpus}"] * has_offline_cpus
     if arch is ARM64:
         line += ["-machine", "virt,gic-version=3,its=off,dtb-randomness=off"]
-        if (options.possible_cpus or 0) > options.cpus:
+        if has_offline_cpus:
             line += ["-dtb", str(_device_tree(line, options.cpus, options.possible_cpus))]
-            kernel += [f"maxcpus={options.cpus}"]
     else:
         line += ["-machine", "pc", *FIRMWARE]
+        if has_offline_cpus:
+            line += ["-acpitable", f"sig=APIC,rev=3,data={_madt(options.possible_cpus)}"]
+            kernel += ["acpi_apic_instance=2"]
         # Checks against the wall clock fail when the host is busy.
         kernel += ["no_timer_check", "tsc=reliable", "reboot=triple"]
         kernel += ["tsc_early_khz=1000000"] if options.icount else []
     line += ["-icount", "shift=0,sleep=off"] if options.icount else ["-accel", "tcg,thread=multi"]
     return [*line, "-append", " ".join([*kernel, *options.append, "--", f"/dev/{arch.uart}1"])]
+
+
+def _madt(possible: int) -> Path:
+    """A second ACPI table of CPUs. Under TCG, Linux ignores those that QEMU lists as unplugged."""
+    table = struct.pack("<II", 0xFEE00000, 1)
+    for cpu in range(possible):
+        table += struct.pack("<BBBBI", 0, 8, cpu, cpu, 1)
+    table += struct.pack("<BBBBII", 1, 12, 0, 0, 0xFEC00000, 0)  # The I/O APIC
+    table += struct.pack("<BBBBIH", 2, 10, 0, 0, 2, 0)  # The timer is on its pin 2
+    path = cache.CACHE / "guest" / f"{cache.digest(table)}.madt"
+    return cache.entry(path, lambda target: target.write_bytes(table))
 
 
 def _device_tree(machine: list[str], present: int, possible: int) -> Path:
