@@ -17,17 +17,17 @@ TEST(under_the_c_scheduler, .tag = TAG, .modes = MANUAL)
 	CHECK_HAS(module_get("state"), "failed");
 
 	check_cgroups_taking_turns(30);
-	check_family(4);
+	CHECK(family_is_exact(4));
 }
 
 TEST(forked_family, .tag = TAG, .modes = LOADED, .proof = "rmids_assigned")
 {
-	check_family(12);
+	CHECK(family_is_exact(12));
 }
 
 static void be_family(void *argument)
 {
-	check_family(2);
+	CHECK(family_is_exact(2));
 }
 
 RDT_TEST(more_families_than_rmids, TAG)

@@ -132,7 +132,22 @@ static void be_child(void *argument)
 	run_loads(&grandchild, 1);
 }
 
-void check_family(int children)
+/* Closes @fd. Bytes may be missing only if running time is. */
+static int is_exact_or_says_so(int fd, uint64_t bytes)
+{
+	struct reading reading = event_read(fd);
+
+	close(fd);
+	if (reading.running == reading.enabled) {
+		CHECK_EXACT(reading, bytes);
+		return true;
+	}
+	note("%lu of %lu bytes in %.1f%% of the time", reading.value, bytes, 100 * share_of(reading));
+	CHECK_RANGE(reading.value, bytes / 10, bytes);
+	return false;
+}
+
+bool family_is_exact(int children)
 {
 	int total = event_open(inherited(rdt_event(TOTAL)), SELF, -1);
 	int local = event_open(inherited(rdt_event(LOCAL)), SELF, -1);
@@ -144,6 +159,6 @@ void check_family(int children)
 	for (int i = 0; i < children; i++)
 		join(pids[i]);
 
-	CHECK_EXACT(event_read(total), children * FAMILY_ROUNDS * 5 * KIB + 64);
-	CHECK_EXACT(event_read(local), children * FAMILY_ROUNDS * 4 * KIB);
+	return is_exact_or_says_so(total, children * FAMILY_ROUNDS * 5 * KIB + 64) &
+	       is_exact_or_says_so(local, children * FAMILY_ROUNDS * 4 * KIB);
 }

@@ -13,7 +13,7 @@ RDT_TEST(cgroups_across_domains, TAG)
 
 RDT_TEST(family_across_domains, TAG)
 {
-	check_family(8);
+	CHECK(family_is_exact(8));
 }
 
 RDT_TEST(occupancy_adds_up_the_domains, TAG)

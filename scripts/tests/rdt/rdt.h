@@ -53,8 +53,11 @@ uint64_t load_bytes(const struct load *load, enum rdt_event event);
 
 /* @cgroups take turns on every CPU, and each must get exactly its own traffic. */
 void check_cgroups_taking_turns(int cgroups);
-/* A family of @children, and as many grandchildren, on every CPU. */
-void check_family(int children);
+/*
+ * A family of @children, and as many grandchildren, on every CPU.
+ * Fails the case if bytes are missing and no running time is.
+ */
+bool family_is_exact(int children);
 
 /* The kernel's log since the last call. */
 char *take_log(void);

@@ -66,9 +66,11 @@ TEST(four_cpus_take_turns, .tag = TAG, .modes = FAIR, .proof = "rmids_recalled")
 	check_scaled_totals(spread_open(TOTAL, NULL).fds);
 }
 
-RDT_TEST(one_family_shares_an_rmid, TAG)
+/* A CPU that arrives while the others are in mid-switch finds nobody to share with, and waits. */
+RDT_TEST(a_busy_family_is_exact_or_says_so, TAG)
 {
-	check_family(8);
+	for (int i = 0; i < 5; i++)
+		family_is_exact(8);
 }
 
 RDT_TEST(one_cgroup_shares_an_rmid, TAG)
