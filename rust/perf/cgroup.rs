@@ -97,8 +97,8 @@ impl<'a> Cgroup<'a> {
     /// The caches of [`Self::ancestry`], but for cgroups that have never had a group here.
     #[inline(always)]
     pub(crate) fn homes(self, end: Option<Self>) -> impl Iterator<Item = &'a Home<'a, Leader<'a>>> {
-        // SAFETY: By the invariants the slot is valid and ours.
         self.ancestry(end)
+            // SAFETY: By the invariants the slot is valid and ours.
             .filter_map(|cgroup| unsafe { Stamped::peek(cgroup.slot()) })
     }
 

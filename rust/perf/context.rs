@@ -215,8 +215,8 @@ impl<'a> Context<'a> {
 
     /// The index of each PMU that the context has events for.
     pub(crate) fn indexes(self) -> impl Iterator<Item = &'a Index<'a, Leader<'a>>> {
-        // SAFETY: A PMU context is valid while it is on the list, and the lock guards its slot.
         self.pmu_contexts()
+            // SAFETY: A PMU context is valid while it is on the list, and the lock guards its slot.
             .map(|epc| unsafe { Stamped::get(index_slot(epc.as_ptr())) })
     }
 

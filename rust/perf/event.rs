@@ -130,8 +130,8 @@ impl<'a> Event<'a> {
         // SAFETY: An attached event keeps its PMU context, and so its PMU, registered.
         let name = attached.then(|| unsafe { (*(*epc).pmu).name });
         let bytes = iter::successors(name, |byte| Some(byte.wrapping_add(1)));
-        // SAFETY: Nothing is read beyond the name's NUL.
         bytes
+            // SAFETY: Nothing is read beyond the name's NUL.
             .map(|byte| unsafe { *byte })
             .take_while(|&byte| byte != 0)
     }

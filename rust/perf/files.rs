@@ -111,12 +111,18 @@ macro_rules! export_files {
             use kernel::ffi::{c_char, c_int};
             use $crate::{bindings::seq_file, perf::files};
 
+            /// # Safety
+            ///
+            /// As for [`files::show`].
             #[no_mangle]
             unsafe extern "C" fn rust_perf_file_show(file: u32, m: *mut seq_file) -> c_int {
                 // SAFETY: The shims pass the file that they are filling.
                 unsafe { files::show::<$files>(file, m) }
             }
 
+            /// # Safety
+            ///
+            /// As for [`files::store`].
             #[no_mangle]
             unsafe extern "C" fn rust_perf_file_store(f: u32, s: *const c_char, n: usize) -> c_int {
                 // SAFETY: The shims pass a kernel buffer of their own, and its length.

@@ -107,6 +107,9 @@ pub(crate) fn reschedule_all() {
 
 /// Calls `visit` for every event that is in a context, with interrupts off. Sleeps.
 pub(crate) fn for_each_event(mut visit: &mut dyn FnMut(Event<'_>)) {
+    /// # Safety
+    ///
+    /// Only for the core to call, as below.
     unsafe extern "C" fn call(event: *mut perf_event, visit: *mut c_void) {
         // SAFETY: `visit` is what is passed below, and the core has locked the event's context.
         unsafe { (*visit.cast::<&mut dyn FnMut(Event<'_>)>())(Event::new(event)) }
@@ -133,6 +136,8 @@ impl<T: Scheduler> Drop for Registration<T> {
     }
 }
 
+// Only the core may call the hooks, with the guarantees that `perf_hooks.h` gives each.
+#[allow(clippy::missing_safety_doc)]
 impl<T: Scheduler> Registration<T> {
     /// The version of the hook interface that this file is written for.
     const VERSION: u32 = 1;

@@ -18,8 +18,8 @@
 macro_rules! field {
     ($handle:expr, $($path:tt)+) => {{
         let object = $handle.0.as_ptr();
-        // SAFETY: By the invariant of every handle, the object is valid and its context locked.
         #[allow(unused_unsafe)]
+        // SAFETY: By the invariant of every handle, the object is valid and its context locked.
         let value = unsafe { (*object).$($path)+ };
         value
     }};
@@ -29,8 +29,8 @@ macro_rules! field {
 macro_rules! field_ptr {
     ($handle:expr, $($path:tt)+) => {{
         let object = $handle.0.as_ptr();
-        // SAFETY: By the invariant of every handle, the object is valid.
         #[allow(unused_unsafe)]
+        // SAFETY: By the invariant of every handle, the object is valid.
         let address = unsafe { &raw mut (*object).$($path)+ };
         address
     }};

@@ -43,8 +43,8 @@ impl<'a> Pmu<'a> {
     /// The CPU's share of the PMU, if it has events there.
     #[inline(always)]
     pub(crate) fn cpu_share(self) -> Option<Share<'a>> {
-        // SAFETY: A PMU context with events belongs to the CPU's context, which is locked.
         (field!(self, epc.nr_events) != 0)
+            // SAFETY: A PMU context with events belongs to the CPU's context, which is locked.
             .then(|| unsafe { Share::new(self, field_ptr!(self, epc)) })
     }
 

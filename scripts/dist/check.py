@@ -105,6 +105,7 @@ class Packages(unittest.TestCase):
         self.modules = self.work / "modules"
         (self.modules / self.release).mkdir(parents=True)
         (self.modules / self.release / "build").symlink_to(builds.OUTPUT)
+        (self.modules / self.release / "modules.dep").touch()
 
     def shell(self, script: str, mounts: Mapping[Path, Path] | None = None) -> str:
         """Runs on what looks like a machine that has the test kernel installed."""
@@ -149,10 +150,10 @@ class Packages(unittest.TestCase):
             mounts[Path("/", name)] = self.work / str(index)
             shutil.copytree(root.ROOT / name, self.work / str(index), symlinks=True)
         unpatched = self.modules / "7.3.0-unpatched/build"
-        unpatched.mkdir(parents=True)
+        (unpatched / "include").mkdir(parents=True)
         (unpatched / ".config").write_text("CONFIG_RUST=y\n# CONFIG_PERF_HOOKS is not set\n")
 
-        self.shell(f"dpkg -i {self.deb}; dkms autoinstall -k {self.release}", mounts)
+        self.shell(f"dpkg -i {self.deb}", mounts)
         self.check_installed()
         build = f"dkms build rust_perf/{self.version} -k {unpatched.parent.name} || echo status $?"
         self.assertIn("status 77", self.shell(build, mounts))

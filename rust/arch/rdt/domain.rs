@@ -62,6 +62,9 @@ impl Domain {
     pub(super) fn poll(&self) {
         struct Progress<'a>(&'a Domain, Option<Rmid>);
 
+        /// # Safety
+        ///
+        /// Only for the cross call below.
         unsafe extern "C" fn step(progress: *mut c_void) {
             // SAFETY: This is the `Progress` below, whose owner waits until we return.
             let Progress(domain, next) = unsafe { &mut *progress.cast() };

@@ -89,7 +89,7 @@ unsafe fn validate(event: *mut perf_event, hardware: &Description) -> Result<Kin
 
 /// # Safety
 ///
-/// Only for perf to call, like every callback below that takes an event or a PMU.
+/// Only for perf to call.
 unsafe extern "C" fn event_init(raw: *mut perf_event) -> c_int {
     from_result(|| {
         // SAFETY: Perf passes a new event, and `destroy` frees what `create` attaches to it.
@@ -111,6 +111,9 @@ unsafe extern "C" fn event_init(raw: *mut perf_event) -> c_int {
     })
 }
 
+/// # Safety
+///
+/// Only for perf to call.
 unsafe extern "C" fn destroy(raw: *mut perf_event) {
     // SAFETY: `event_init` has succeeded, and perf frees the event only after this call.
     let event = unsafe { Event::of(raw) };
@@ -123,6 +126,9 @@ unsafe extern "C" fn destroy(raw: *mut perf_event) {
     unsafe { event.free() };
 }
 
+/// # Safety
+///
+/// Only for perf to call.
 unsafe extern "C" fn add(raw: *mut perf_event, _flags: c_int) -> c_int {
     // SAFETY: This is the `add` of one of our events, and interrupts are off.
     unsafe {
@@ -140,6 +146,9 @@ unsafe extern "C" fn add(raw: *mut perf_event, _flags: c_int) -> c_int {
     0
 }
 
+/// # Safety
+///
+/// Only for perf to call.
 unsafe extern "C" fn del(raw: *mut perf_event, _flags: c_int) {
     // SAFETY: This is the `del` of one of our events, and interrupts are off.
     unsafe {
@@ -158,6 +167,10 @@ unsafe extern "C" fn del(raw: *mut perf_event, _flags: c_int) {
 
 /// A sample or a BPF program can read an event from an NMI, or from a tracepoint under our lock.
 /// It then gets the count as it was last brought up to date.
+///
+/// # Safety
+///
+/// Only for perf to call.
 unsafe extern "C" fn read(raw: *mut perf_event) {
     // SAFETY: This is the `read` of one of our events, on its CPU and with interrupts off, and
     // `can_lock` rules out an NMI.
@@ -176,6 +189,9 @@ extern "C" fn start_or_stop(_event: *mut perf_event, _flags: c_int) {}
 /// The counters cannot be stopped. A batch begins with its first `add` or `del`.
 extern "C" fn pmu_disable(_pmu: *mut bindings::pmu) {}
 
+/// # Safety
+///
+/// Only for perf to call.
 unsafe extern "C" fn pmu_enable(_pmu: *mut bindings::pmu) {
     // SAFETY: Perf calls this with interrupts off.
     let local = unsafe { Local::get() };
