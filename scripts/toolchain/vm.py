@@ -195,12 +195,19 @@ def _emulate(
     return not late.is_set()
 
 
+def _without_expected(console: str) -> str:
+    """The console, less the complaints that a test has announced there."""
+    for function in re.findall(r"expecting a warning at (\w+)", console):
+        console = re.sub(rf"WARNING: \S+ at {function}\+", "", console)
+    found = 1
+    while found:
+        console, found = EXCUSED.subn(r"\1", console)
+    return console
+
+
 def verdict(console: str, expired_after: int | None) -> int:
     status = re.search(r"^init: exit status (\d+)", console, re.M)
-    unexcused, found = console, 1
-    while found:
-        unexcused, found = EXCUSED.subn(r"\1", unexcused)
-    if trouble := TROUBLE.search(unexcused):
+    if trouble := TROUBLE.search(_without_expected(console)):
         problem = f"the kernel reported: {trouble[1]}"
     elif expired_after:
         problem = f"the guest timed out after {expired_after} s. --timeout gives it longer"

@@ -93,6 +93,12 @@ class Verdict(unittest.TestCase):
             console = "".join(map(lines.get, order)) + "init: exit status 0\n"
             self.assertEqual(self.verdict(console)[0], 0 if passes else vm.FAILED, order)
 
+    def test_only_the_announced_warning_is_excused(self):
+        console = "[ 1.0] expecting a warning at f\n[ 1.0] WARNING: a.c:1 at {}+0x4/0x8\n"
+        console += "init: exit status 0\n"
+        self.assertEqual(self.verdict(console.format("f"))[0], 0)
+        self.assertEqual(self.verdict(console.format("ff"))[0], vm.FAILED)
+
     def test_guest_that_never_reports_fails(self):
         self.assertEqual(self.verdict("[ 0.1] Booting\n"), (vm.FAILED, True))
         self.assertEqual(self.verdict("[ 0.1] Booting\n", 5), (vm.TIMED_OUT, True))
