@@ -62,6 +62,7 @@ TEST(each_allocation_fails_in_turn, .tag = "failslab", .modes = MANUAL, .timeout
 	/* The kernel's loader warns when these run out of memory. */
 	file_write("/dev/kmsg", "expecting a warning at event_define_fields\n");
 	file_write("/dev/kmsg", "expecting a warning at jump_label_module_notify\n");
+	file_write("/dev/kmsg", "expecting a warning at jump_label_del_module\n");
 	file_write(FAILSLAB "/ignore-gfp-wait", "N");
 	file_write(FAILSLAB "/verbose", "0");
 	while (reached) {
