@@ -31,11 +31,12 @@ impl Stagger {
         self.draw(now) >> 28 == 0
     }
 
-    /// The length of the next interval, from 6% to 19% away from `interval`.
+    /// The length of the next interval, from 6% to 9% away from `interval`. Any more, and the
+    /// groups that get a turn less than others in a short run would lose too much.
     pub fn next(&self, interval: u64, now: u64) -> u64 {
         if self.left.get() == 0 {
             let random = self.draw(now);
-            let size = (16 + (random >> 27)) as i8;
+            let size = (16 + (random >> 29)) as i8;
             self.offset
                 .set(if self.offset.get() < 0 { size } else { -size });
             self.left.set(16 + ((random >> 22) & 31) as u8);

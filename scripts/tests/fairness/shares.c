@@ -131,8 +131,9 @@ static void check_task_share(struct lineup *lineup, double share)
 
 	lineup_run(lineup, 400);
 	task = lineup_spread(lineup, COUNTERS, 2);
-	CHECK_NEAR(task.least, share, share ? 0.04 : 0);
-	CHECK_NEAR(task.most, share, share ? 0.04 : 0);
+	/* Only a hundred intervals, and staggered ones. */
+	CHECK_NEAR(task.least, share, share ? 0.08 : 0);
+	CHECK_NEAR(task.most, share, share ? 0.08 : 0);
 	/* The agent loses no more than the two counters that the task takes. */
 	CHECK_GE(lineup_spread(lineup, 0, COUNTERS).least, 1 - share * 2 / COUNTERS - 0.04);
 }

@@ -55,6 +55,8 @@ void op_open(struct user *user, struct event *slot)
 		event.target = leader->target;
 		event.cgroup = leader->cgroup;
 	}
+	if (user->index || event.target.pid)
+		event.attr.inherit_stat = 0;
 	if (damaged)
 		damage_attr(&user->rng, &event.attr);
 
@@ -77,6 +79,18 @@ void op_close(struct user *user, struct event *event)
 	*event = (struct event){};
 }
 
+/*
+ * inherit_stat swaps totals between parent and child, under the reader's feet.
+ * Linux pairs the events by their places in two lists, so it can hit any other
+ * inherited event of the task. Only the first user asks for it, on itself.
+ */
+static bool may_be_swapped(struct user *user, struct event *event)
+{
+	pid_t *pids = user->arena->pids, pid = event->target.pid ?: pids[user->index];
+
+	return event->attr.inherit && !event->target.flags && pid == pids[0];
+}
+
 void op_read(struct user *user, struct event *event)
 {
 	struct reading now, last = event->last;
@@ -87,8 +101,7 @@ void op_read(struct user *user, struct event *event)
 		if (!SYS(read(event->fd, &now, sizeof(now))))
 			return;
 	falls = now.value < last.value || now.enabled < last.enabled || now.running < last.running;
-	/* inherit_stat swaps totals between parent and child, under the reader's feet. */
-	if (now.running > now.enabled || (falls && !event->attr.inherit_stat))
+	if (now.running > now.enabled || (falls && !may_be_swapped(user, event)))
 		FAIL("count, enabled, running went from %lu %lu %lu to %lu %lu %lu\n"
 		     "type %u config %llu pid %d cpu %d flags %lu inherit %d period %llu",
 		     last.value, last.enabled, last.running, now.value, now.enabled, now.running,

@@ -147,7 +147,7 @@ fn the_staggered_interval_averages_to_the_one_set() {
     let ratios: Vec<_> = (0..50_000)
         .map(|n| stagger.next(MS, n * MS) as f64 / MS as f64)
         .collect();
-    assert_within(&ratios, 0.81, 1.19);
+    assert_within(&ratios, 0.9, 1.1);
     assert_within(&[ratios.iter().sum::<f64>() / 50_000.0], 0.995, 1.005);
 }
 
