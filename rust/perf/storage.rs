@@ -36,6 +36,7 @@ impl<T: Default> Stamped<T> {
     ///
     /// `this` must be valid for `'a`, only ever used as this type within a generation, and not
     /// used by another CPU during `'a`.
+    #[cfg(CONFIG_CGROUP_PERF)]
     #[inline(always)]
     pub(super) unsafe fn peek<'a>(this: *mut Self) -> Option<&'a T> {
         // SAFETY: A current stamp means that `get` has stored a `T`. The rest is the caller's.
@@ -46,7 +47,7 @@ impl<T: Default> Stamped<T> {
     ///
     /// # Safety
     ///
-    /// As for [`Self::peek`].
+    /// As for `peek`.
     #[inline(always)]
     pub(super) unsafe fn get<'a>(this: *mut Self) -> &'a T {
         #[cold]
