@@ -40,6 +40,15 @@ fn first_use(ctx: Context<'_>) -> bool {
     false
 }
 
+/// Adopts `ctx` as an empty one if the group that is being added is all it has.
+#[cold]
+pub(crate) fn with_first_group(ctx: Context<'_>) {
+    if ctx.event_count() == 1 && !ctx.adoption_has_begun() {
+        ctx.adopt_as_empty();
+        count(ctx, Stat::ContextsAdopted);
+    }
+}
+
 /// Indexes a part of `ctx`. Returns whether more is left.
 pub(crate) fn step(ctx: Context<'_>) -> bool {
     if ctx.is_adopted() {

@@ -5,6 +5,7 @@
 use crate::{
     failure::{self, Hook},
     perf::{
+        cgroup,
         files::{export_files, File, Files, Text},
         hooks, storage,
     },
@@ -53,7 +54,7 @@ impl Files for Control {
             File::Counters => report::counters(out)?,
             File::Sizes => {
                 writeln!(out, "event_bytes {}", storage::EVENT_BYTES)?;
-                writeln!(out, "cgroup_bytes_per_cpu {}", storage::CGROUP_BYTES)?;
+                writeln!(out, "cgroup_bytes_per_cpu {}", cgroup::BYTES)?;
             }
             File::Fail => Hook::NAMES
                 .iter()

@@ -18,11 +18,10 @@ use kernel::{
 named_enum! {
     /// A place where an error can be injected, through debugfs.
     pub(crate) enum Hook {
-        GroupAdd => "group_add",
-        GroupDel => "group_del",
-        GroupChange => "group_change",
         EventAdd => "event_add",
         EventDel => "event_del",
+        GroupAdd => "group_add",
+        GroupChange => "group_change",
         Adopt => "adopt",
         Inherit => "inherit",
         InheritDone => "inherit_done",

@@ -60,7 +60,7 @@ impl kernel::Module for RustPerf {
 /// Logs why `part` could not be registered. `insmod` shows only the error's name.
 fn explain<T>(part: &str, result: Result<T>) -> Result<T> {
     result.inspect_err(|&error| match error {
-        EBUSY => pr_err!("cannot register the {part}: another module is using them\n"),
+        EBUSY => pr_err!("cannot register the {part}: already taken by another module\n"),
         EPROTO => pr_err!(
             "cannot register the {part}: this kernel has another version of them. \
              Rebuild it with the patches that came with this module\n"

@@ -49,6 +49,12 @@ fn verify(ctx: Context<'_>, leaving: usize) -> Result<(), Fault> {
     Ok(())
 }
 
+#[inline(always)]
+fn insert(group: Leader<'_>) -> Result<(), Fault> {
+    group.index().insert(group);
+    verify(group.event().context(), 0)
+}
+
 /// Runs `work` on the CPU's and the task's share of `pmu`, with their clocks up to date.
 fn with_shares<'a, R>(
     pmu: Pmu<'a>,
@@ -97,25 +103,31 @@ fn sched_in_ahead(task: &Walk<'_>, flags: u32) {
 }
 
 impl Scheduler for RustScheduler {
-    fn group_add(group: Leader<'_>) {
-        let ctx = group.event().context();
-        if ctx.event_count() == 0 && !ctx.is_adopted() && !injected(Hook::GroupAdd) {
-            // Nothing to catch up on. This finds the group in the core's tree.
-            adopt::step(ctx);
-        } else {
-            track(Hook::GroupAdd, ctx, || {
-                group.index().insert(group);
-                verify(ctx, 0)
-            });
+    #[inline(always)]
+    fn event_add<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
+        let ctx = event.context();
+        if !ctx.is_adopted() && group.is_some() {
+            adopt::with_first_group(ctx);
         }
+        track(Hook::EventAdd, ctx, || {
+            event.join_side_band();
+            group.map_or(Ok(()), insert)
+        });
     }
 
-    fn group_del(group: Leader<'_>) {
-        let ctx = group.event().context();
-        track(Hook::GroupDel, ctx, || {
+    #[inline(always)]
+    fn event_del<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
+        let ctx = event.context();
+        track(Hook::EventDel, ctx, || {
+            event.leave_side_band();
+            let Some(group) = group else { return Ok(()) };
             group.index().remove(group)?;
             verify(ctx, 1)
         });
+    }
+
+    fn group_add(group: Leader<'_>) {
+        track(Hook::GroupAdd, group.event().context(), || insert(group));
     }
 
     fn group_change(group: Leader<'_>) {
@@ -124,20 +136,6 @@ impl Scheduler for RustScheduler {
         if !injected(Hook::GroupChange) && indexed {
             failure::check(group.index().update(group));
         }
-    }
-
-    fn event_add(event: Event<'_>) {
-        track(Hook::EventAdd, event.context(), || {
-            event.join_side_band();
-            Ok(())
-        });
-    }
-
-    fn event_del(event: Event<'_>) {
-        track(Hook::EventDel, event.context(), || {
-            event.leave_side_band();
-            Ok(())
-        });
     }
 
     fn adopt(ctx: Context<'_>) -> bool {

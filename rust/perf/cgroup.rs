@@ -15,6 +15,9 @@ use crate::{
 };
 use core::{iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
 
+/// What the hooks add to each cgroup, per CPU.
+pub(crate) const BYTES: usize = storage::size_of_field(|c: &perf_cgroup_info| &c.hook_data);
+
 /// # Invariants
 ///
 /// For `'a` the cgroup is valid, and the lock of the CPU context is held whose per-CPU offset is

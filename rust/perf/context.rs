@@ -139,6 +139,13 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Marks a context as adopted that has not been met yet. The caller indexes what it holds.
+    pub(crate) fn adopt_as_empty(self) {
+        let slot = self.slot();
+        slot.side_band.clear();
+        slot.adopted.store(generation(), Release);
+    }
+
     /// The next part to index. After the last the context is adopted.
     ///
     /// If the lock is dropped between two calls, no event may come or go and no group rotate, or

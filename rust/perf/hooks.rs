@@ -41,11 +41,11 @@ pub(crate) enum Timer {
 
 /// The safe side of `struct perf_sched_ops`. `false` and `None` decline, and let the core run.
 pub(crate) trait Scheduler {
+    /// `group` is the one that `event` leads, if any.
+    fn event_add<'a>(event: Event<'a>, group: Option<Leader<'a>>);
+    fn event_del<'a>(event: Event<'a>, group: Option<Leader<'a>>);
     fn group_add(group: Leader<'_>);
-    fn group_del(group: Leader<'_>);
     fn group_change(group: Leader<'_>);
-    fn event_add(event: Event<'_>);
-    fn event_del(event: Event<'_>);
     /// Returns whether there is more to do.
     fn adopt(ctx: Context<'_>) -> bool;
     fn inherit(child: Leader<'_>, parent_ticket: u64);
@@ -151,11 +151,10 @@ impl<T: Scheduler> Registration<T> {
 
     const OPS: bindings::perf_sched_ops = bindings::perf_sched_ops {
         version: Self::VERSION,
-        group_add: Some(Self::group_add),
-        group_del: Some(Self::group_del),
-        group_change: Some(Self::group_change),
         event_add: Some(Self::event_add),
         event_del: Some(Self::event_del),
+        group_add: Some(Self::group_add),
+        group_change: Some(Self::group_change),
         adopt: Some(Self::adopt),
         inherit: Some(Self::inherit),
         inherit_done: Some(Self::inherit_done),
@@ -174,29 +173,25 @@ impl<T: Scheduler> Registration<T> {
         show: Some(Self::show),
     };
 
+    unsafe extern "C" fn event_add(event: *mut perf_event) {
+        // SAFETY: The event's context is locked, and its group is in the trees if it leads one.
+        unsafe { T::event_add(Event::new(event), Leader::if_leading(event)) }
+    }
+
+    unsafe extern "C" fn event_del(event: *mut perf_event) {
+        // SAFETY: The event's context is locked, and its group is still in the trees if it leads
+        // one.
+        unsafe { T::event_del(Event::new(event), Leader::if_leading(event)) }
+    }
+
     unsafe extern "C" fn group_add(leader: *mut perf_event) {
         // SAFETY: The group has entered the trees of a locked context.
         T::group_add(unsafe { Leader::from_raw(leader) });
     }
 
-    unsafe extern "C" fn group_del(leader: *mut perf_event) {
-        // SAFETY: The group is still in the trees of a locked context.
-        T::group_del(unsafe { Leader::from_raw(leader) });
-    }
-
     unsafe extern "C" fn group_change(leader: *mut perf_event) {
         // SAFETY: The group is in the trees of a locked context.
         T::group_change(unsafe { Leader::from_raw(leader) });
-    }
-
-    unsafe extern "C" fn event_add(event: *mut perf_event) {
-        // SAFETY: The event's context is locked.
-        T::event_add(unsafe { Event::new(event) });
-    }
-
-    unsafe extern "C" fn event_del(event: *mut perf_event) {
-        // SAFETY: The event's context is locked.
-        T::event_del(unsafe { Event::new(event) });
     }
 
     unsafe extern "C" fn adopt(ctx: *mut perf_event_context) -> bool {

@@ -67,6 +67,15 @@ impl<'a> Leader<'a> {
 
     /// # Safety
     ///
+    /// `event` must meet the invariants of [`Event`], and those of this type unless it is a sibling.
+    #[inline(always)]
+    pub(super) unsafe fn if_leading(event: *mut perf_event) -> Option<Self> {
+        // SAFETY: The caller's duty.
+        unsafe { ((*event).group_leader == event).then(|| Self::from_raw(event)) }
+    }
+
+    /// # Safety
+    ///
     /// `node` must be null, or the [`Self::tree_node`] of a leader that is valid for `'a`.
     pub(super) unsafe fn from_tree_node(node: *mut rb_node) -> Option<Self> {
         const OFFSET: usize = offset_of!(perf_event, hook_data) + offset_of!(Slot<'_>, tree_node);

@@ -6,6 +6,8 @@ use super::{context::Context, cpu::Cpu, event::Event, leader::Leader};
 use crate::{bindings::perf_cgroup, policy::index::Home};
 use core::{convert::Infallible, iter, marker::PhantomData};
 
+pub(crate) const BYTES: usize = 0;
+
 /// No value of this type exists, so the compiler removes all code that has one.
 #[derive(Clone, Copy)]
 pub(crate) struct Cgroup<'a>(Infallible, PhantomData<&'a ()>);

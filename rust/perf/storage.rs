@@ -50,34 +50,33 @@ impl<T: Default> Stamped<T> {
     /// As for `peek`.
     #[inline(always)]
     pub(super) unsafe fn get<'a>(this: *mut Self) -> &'a T {
-        #[cold]
-        fn fresh<T: Default>() -> Stamped<T> {
-            Stamped {
-                generation: generation(),
-                value: T::default(),
-            }
-        }
-
         // SAFETY: No reference to a stale value exists, so it may be overwritten. The rest is the
         // caller's.
         unsafe {
             if (*this).generation != generation() {
-                this.write(fresh());
+                Self::reset(this);
             }
             &(*this).value
         }
     }
+
+    /// # Safety
+    ///
+    /// `this` must be valid for writes.
+    #[cold]
+    #[inline(never)]
+    unsafe fn reset(this: *mut Self) {
+        // SAFETY: The caller's duty.
+        unsafe {
+            (&raw mut (*this).value).write(T::default());
+            (*this).generation = generation();
+        }
+    }
 }
 
-const fn size_of_field<T, F>(_: fn(&T) -> &F) -> usize {
+pub(super) const fn size_of_field<T, F>(_: fn(&T) -> &F) -> usize {
     size_of::<F>()
 }
 
 /// What the hooks add to each event.
 pub(crate) const EVENT_BYTES: usize = size_of_field(|e: &bindings::perf_event| &e.hook_data);
-
-/// What the hooks add to each cgroup, per CPU.
-#[cfg(CONFIG_CGROUP_PERF)]
-pub(crate) const CGROUP_BYTES: usize = size_of_field(|c: &bindings::perf_cgroup_info| &c.hook_data);
-#[cfg(not(CONFIG_CGROUP_PERF))]
-pub(crate) const CGROUP_BYTES: usize = 0;

@@ -37,13 +37,24 @@ fn mix<const N: usize>(hash: u64, words: [u64; N]) -> u64 {
 
 #[inline(always)]
 pub(super) fn shape(leader: Event<'_>) -> Shape {
-    let (mut hash, mut size) = (mix(0, leader.request()), u8::from(!leader.is_software()));
+    let own = u8::from(!leader.is_software());
+    let size = leader.siblings().fold(own, |size, sibling| {
+        size.saturating_add((!sibling.is_software()).into())
+    });
+    // Only the groups of cgroups have twins.
+    if leader.cgroup().is_none() {
+        return Shape {
+            size,
+            signature: 0,
+            is_plain: false,
+        };
+    }
+    let mut hash = mix(0, leader.request());
     let is_simple = field!(leader, nr_siblings) == 0 && !is_extended(leader);
     if !is_simple {
         hash = mix(hash, leader.extensions());
         for sibling in leader.siblings() {
             hash = mix(mix(hash, sibling.request()), sibling.extensions());
-            size = size.saturating_add((!sibling.is_software()).into());
         }
     }
     Shape {

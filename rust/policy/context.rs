@@ -88,6 +88,7 @@ pub(super) fn for_each_queue<'a, C: PmuContext<'a>>(
     mut visit: impl FnMut(&'a Home<'a, C::Group>, Queue<C::Group>),
 ) {
     let index = ctx.index();
+    index.runs_on(ctx.cpu());
     if !index.is_on(ctx.cpu()) {
         ctx.count(Stat::TreeSearches, 1);
         index.move_to(ctx.cpu());

@@ -3,7 +3,7 @@
 //! The groups of one PMU context: a tree of queues for each class, and caches in front of it.
 //!
 //! Scheduling finds its queues in [`Home`]s. The tree is searched only when a task has moved to
-//! another CPU, or when a queue is created.
+//! another CPU, when another CPU's groups change, or when a queue is created.
 
 use super::{
     group::{self, Class, Flag, Group, State},
@@ -83,10 +83,12 @@ pub struct Index<'a, G: Group<'a>> {
     pinned: G::Tree,
     flexible: G::Tree,
     any_cpu: Home<'a, G>,
-    /// The queues without a cgroup of the CPU on which the context last ran.
+    /// The queues without a cgroup of the CPU on which the context last ran or changed.
     local: Home<'a, G>,
     /// One more than the number of that CPU.
     local_cpu: Cell<u32>,
+    /// One more than the number of the CPU on which it last ran.
+    last_cpu: Cell<u32>,
     last_ticket: Cell<u64>,
     /// Whether any flexible group has had to wait.
     pub(super) contended: Cell<bool>,
@@ -104,6 +106,7 @@ impl<'a, G: Group<'a, Tree: Default>> Default for Index<'a, G> {
             any_cpu: Home::default(),
             local: Home::default(),
             local_cpu: Cell::new(0),
+            last_cpu: Cell::new(0),
             last_ticket: Cell::new(0),
             contended: Cell::new(false),
             planned: Cell::new(0),
@@ -149,7 +152,12 @@ impl<'a, G: Group<'a>> Index<'a, G> {
 
     /// The CPU on which the context last ran.
     pub fn last_cpu(&self) -> Option<u32> {
-        self.local_cpu.get().checked_sub(1)
+        self.last_cpu.get().checked_sub(1)
+    }
+
+    #[inline(always)]
+    pub(super) fn runs_on(&self, cpu: u32) {
+        self.last_cpu.set(cpu.wrapping_add(1));
     }
 
     #[inline(always)]
@@ -158,6 +166,7 @@ impl<'a, G: Group<'a>> Index<'a, G> {
     }
 
     #[cold]
+    #[inline(never)]
     pub(super) fn move_to(&self, cpu: u32) {
         self.local_cpu.set(cpu.wrapping_add(1));
         let key = Key {
@@ -189,6 +198,23 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         }
     }
 
+    /// [`Self::queue_of`] for a group that comes or goes. In a fork or an exit those of one CPU
+    /// follow each other, so the tree is searched once for all of them.
+    #[inline(always)]
+    fn turn_to(&'a self, group: G) -> Option<Queue<G>> {
+        let class = group.class();
+        let Some(cpu) = group.cpu() else {
+            return Some(self.any_cpu(class)?.1);
+        };
+        if let Some(home) = group.cgroup_home() {
+            return home.queue(self, class);
+        }
+        if !self.is_on(cpu) {
+            self.move_to(cpu);
+        }
+        Some(self.local(class)?.1)
+    }
+
     /// Adds `group` at the back of its queue.
     #[inline(always)]
     pub fn insert(&'a self, group: G) {
@@ -202,7 +228,7 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         self.reserve(ticket);
         group::reset(group);
         group.ticket.set(ticket);
-        self.queue_of(group)
+        self.turn_to(group)
             .unwrap_or_else(|| self.create_queue(group))
             .push(group);
     }
@@ -222,7 +248,7 @@ impl<'a, G: Group<'a>> Index<'a, G> {
 
     #[inline(always)]
     pub fn remove(&'a self, group: G) -> Result<(), Fault> {
-        let queue = self.queue_of(group).filter(|_| group.is_linked());
+        let queue = self.turn_to(group).filter(|_| group.is_linked());
         let queue = queue.ok_or(Fault::Missing)?;
         queue.remove(group);
         group.forget();

@@ -87,28 +87,22 @@ impl<'r, G: Copy + Eq + Deref<Target = Node<G>>> Ring<'r, G> {
         })
     }
 
-    /// Links `group` behind `prev`, or at the front.
     #[inline(always)]
-    fn insert_after(self, prev: Option<G>, group: G) {
-        let left = prev.or_else(|| self.last()).unwrap_or(group);
-        let right = if left == group {
-            None
-        } else {
-            self.around(left)
-        }
-        .unwrap_or(group);
+    fn link_between(self, left: G, group: G, right: G) {
         self.link(&group).prev.set(Some(left));
         self.link(&group).next.set(Some(right));
         self.link(&left).next.set(Some(group));
         self.link(&right).prev.set(Some(group));
-        if prev.is_none() {
-            self.head.set(Some(group));
-        }
     }
 
     #[inline(always)]
     pub(super) fn push(self, group: G) {
-        self.insert_after(self.last(), group);
+        if let Some((last, first)) = self.last().zip(self.first()) {
+            self.link_between(last, group, first);
+        } else {
+            self.link_between(group, group, group);
+            self.head.set(Some(group));
+        }
     }
 
     /// Links `group` where its ticket belongs, looking backwards from `prev`.
@@ -116,7 +110,12 @@ impl<'r, G: Copy + Eq + Deref<Target = Node<G>>> Ring<'r, G> {
         while let Some(later) = prev.filter(|p| p.ticket() > group.ticket()) {
             prev = self.before(later);
         }
-        self.insert_after(prev, group);
+        if let Some((left, right)) = prev.and_then(|left| Some((left, self.around(left)?))) {
+            self.link_between(left, group, right);
+        } else {
+            self.push(group);
+            self.head.set(Some(group));
+        }
     }
 
     #[inline(always)]

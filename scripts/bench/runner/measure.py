@@ -87,9 +87,8 @@ def prepare(table: Table, arches: list[str]) -> list[Boot]:
 
 
 def _guest(flags: tuple[str, ...], runs: list[tuple[Row, str]]) -> vm.Guest:
-    guest = vm.prepare(
-        vm.parser().parse_args(["--icount", f"--timeout={SECONDS_PER_BOOT}", *flags])
-    )
+    common = ["--icount", f"--timeout={SECONDS_PER_BOOT}", f"--append={program.REPEATABLE}"]
+    guest = vm.prepare(vm.parser().parse_args([*common, *flags]))
     program.add_to(guest)
     guest.files |= {f"{image.BIN}/{file.name}": file for file in SCENARIOS.glob("*.sh")}
     if any(mode == "bpf" for _, mode in runs):

@@ -53,6 +53,7 @@ def _parse_arguments() -> argparse.Namespace:
     if not options.command:
         parser.error("give a COMMAND to profile, such as: -- bench cgroup_switch 1000 4 0")
     options.icount = True
+    options.append.append(program.REPEATABLE)
     options.no_module |= options.unloaded
     return options
 

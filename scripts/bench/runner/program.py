@@ -6,6 +6,8 @@ from toolchain.arch import ARCHES
 
 BENCH = cache.SCRIPTS / "bench"
 LIBRARY = cache.SCRIPTS / "tests/lib"
+# A random layout changes how many pages a fork copies, and so its cost by several percent.
+REPEATABLE = "norandmaps"
 
 
 def add_to(guest: vm.Guest) -> None:

@@ -8,6 +8,7 @@
 #define INTERVALS	50
 #define MAPPINGS	20
 #define FORKS		400
+#define FEW_FORKS	10
 #define CALLS		20
 
 /* Four levels down, as a container's is. */
@@ -127,17 +128,18 @@ static void fork_children(long count)
 }
 
 /* A child's whole life: fork, exit, wait and, over so many, the frees that RCU defers. */
-SCENARIO(fork, "INHERITED_EVENTS")
+SCENARIO(fork, "CPUS INHERITED_EVENTS_PER_CPU")
 {
-	struct cost idle = baseline(fork_children, FORKS), busy;
+	long forks = arg[0] * arg[1] < 1000 ? FORKS : FEW_FORKS;
+	struct cost idle = baseline(fork_children, forks), busy;
 	int fd;
 
-	CHECK(arg[0]);
+	CHECK(arg[0] && arg[1]);
 	set_mux_interval(4);
-	fd = watch_self(1, arg[0], inherited(instructions()));
-	busy = measure(fork_children, FORKS);
-	cost_figures(cost_per(busy, idle, FORKS));
-	figure("in total", busy.instructions / FORKS);
+	fd = watch_self(arg[0], arg[1], inherited(instructions()));
+	busy = measure(fork_children, forks);
+	cost_figures(cost_per(busy, idle, forks));
+	figure("in total", busy.instructions / forks);
 	require_counted(fd);
 }
 

@@ -112,7 +112,7 @@ TEST(fallback_turns_rotation_back_on, .modes = MANUAL)
 	module_load("rotation=off");
 	events_open(fds, 12, instructions(), on_cpu(0));
 	module_prove("sched_ins");
-	file_write(FAIL_FILE, "group_add");
+	file_write(FAIL_FILE, "event_add");
 	event_open(disabled(instructions()), SELF, -1);
 	sleep_ns(200 * MS);
 	CHECK_HAS(module_get("state"), "failed: ");
