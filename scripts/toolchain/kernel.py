@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The patched test kernel."""
 
+import argparse
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,8 +21,19 @@ IDENTITY = {
 }
 
 
-def known_variants() -> list[str]:
-    return sorted({file.stem for file in CONFIGS.glob("*.config")} - {"common", *ARCHES})
+def add_config_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        choices=sorted({file.stem for file in CONFIGS.glob("*.config")} - {"common", *ARCHES}),
+        action="append",
+        default=[],
+        help="add this file of scripts/kernel/configs to the kernel's configuration",
+    )
+
+
+def chosen_variants(options: argparse.Namespace) -> list[str]:
+    """What --config and --debug ask for."""
+    return [*options.config, *["debug"] * options.debug]
 
 
 def make(arch: Arch, *arguments: str) -> list[str]:

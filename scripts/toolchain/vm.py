@@ -58,13 +58,7 @@ def parser(description: str | None = __doc__) -> argparse.ArgumentParser:
     add("--memory", type=_positive, default=1024, metavar="MIB", help="default: 1024")
     add("--icount", action="store_true", help="one instruction takes one nanosecond")
     add("--debug", action="store_true", help="KASAN, lockdep, list and atomic-sleep checks")
-    add(
-        "--config",
-        choices=kernel.known_variants(),
-        action="append",
-        default=[],
-        help="add this file of scripts/kernel/configs to the kernel's configuration",
-    )
+    kernel.add_config_argument(flags)
     add(
         "--copy",
         type=_file,
@@ -142,7 +136,7 @@ def prepare(options: argparse.Namespace) -> Guest:
     root.install()
     tools = programs.standard(arch) + [programs.build_file(arch, file) for file in options.program]
     files = {f"{image.BIN}/{file.name}": file for file in (*tools, *options.copy)}
-    tree = kernel.build(arch, options.config + ["debug"] * options.debug)
+    tree = kernel.build(arch, kernel.chosen_variants(options))
     if not options.no_module:
         files[f"/{module.NAME}"] = module.build(arch, tree)
     return Guest(options, tree, files, machine.command(options))

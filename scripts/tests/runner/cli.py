@@ -44,8 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--env", action="append", default=[], type=assignment, metavar="NAME=VALUE",
         help="set a variable in the guest, such as SEED")
     add("--debug", action="store_true", help="boot the debug kernel, and the guests that need it")
-    add("--config", action="append", default=[], choices=kernel.known_variants(),
-        help="add this file of scripts/kernel/configs to the kernel's configuration")
+    kernel.add_config_argument(parser)
     add("--timeout", type=positive, metavar="SECONDS", help="replace each guest's time limit")
     add("--list", action="store_true", help="name the guests and run nothing")
     add("-j", "--jobs", type=positive, default=2, help="guests at a time (default: 2)")
@@ -79,7 +78,7 @@ def guest_command(guest: Guest, options: argparse.Namespace) -> str:
 def vm_command(guest: Guest, programs: list[Path], options: argparse.Namespace) -> list[str]:
     command = [str(VM), "--arch", guest.arch, "--cpus", str(guest.cpus), *guest.flags]
     command += ["--timeout", str(options.timeout or guest.timeout)]
-    variants = options.config + ["debug"] * options.debug
+    variants = kernel.chosen_variants(options)
     command += ["--icount"] * guest.icount + [f"--config={variant}" for variant in variants]
     if guest.mutant:
         mutant = build.mutant(guest.folder / guest.mutant, guest.arch, variants)
@@ -121,16 +120,16 @@ def report(guest: Guest, results: list[ktap.Result], seconds: float, verbose: bo
     print(f"{guest}: {tally(results)} in {seconds:.0f} s", flush=True)
 
 
-def run(guests: list[Guest], options: argparse.Namespace) -> list[ktap.Result]:
+def run(guests: list[Guest], options: argparse.Namespace) -> list[tuple[Guest, ktap.Result]]:
     programs = {key: build.programs(*key) for key in sorted({(g.suite, g.arch) for g in guests})}
-    everything: list[ktap.Result] = []
+    everything: list[tuple[Guest, ktap.Result]] = []
     pool = ThreadPoolExecutor(options.jobs)
     try:
         boots = {pool.submit(boot, g, programs[g.suite, g.arch], options): g for g in guests}
         for finished in as_completed(boots):
             results, seconds = finished.result()
             report(boots[finished], results, seconds, options.verbose)
-            everything += results
+            everything += [(boots[finished], result) for result in results]
     finally:
         pool.shutdown(cancel_futures=True)
     return everything
@@ -145,5 +144,9 @@ def main() -> int:
     results = run(guests, options)
     if not results:
         raise SuiteError("the filters leave no case to run")
-    print(tally(results))
-    return 0 if all(result.passed for result in results) else 1
+    # A console is long, and hides the failures before it.
+    failures = [(guest, result) for guest, result in results if not result.passed]
+    for guest, result in failures:
+        print(f"failed: {guest} {result.name}", *result.log[-1:])
+    print(tally([result for _, result in results]))
+    return 1 if failures else 0

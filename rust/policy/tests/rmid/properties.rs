@@ -271,18 +271,7 @@ proptest! {
     fn bytes_are_counted_once_or_their_time_is_reported(
         cpus in 1..=MAX_CPUS,
         rmids in 2..10u16,
-        steps in steps(u8::MAX, false),
-    ) {
-        let world = World::run(rmids, cpus, 1, &steps);
-        world.check_totals(CLASSES.len());
-        world.check_nothing_leaked(rmids);
-    }
-
-    #[test]
-    fn failed_readings_make_no_jump(
-        cpus in 1..=MAX_CPUS,
-        rmids in 2..10u16,
-        steps in steps(u8::MAX, true),
+        steps in any::<bool>().prop_flat_map(|readings_fail| steps(u8::MAX, readings_fail)),
     ) {
         let world = World::run(rmids, cpus, 1, &steps);
         world.check_totals(CLASSES.len());
