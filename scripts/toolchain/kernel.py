@@ -19,6 +19,8 @@ IDENTITY = {
     "KBUILD_BUILD_VERSION": "1",
     "KBUILD_BUILD_TIMESTAMP": "1970-01-01",
 }
+# Looking for warnings takes a tenth of the compiler's time. The module's build still does.
+NO_WARNINGS = "CFLAGS_KERNEL=-w"
 
 
 def add_config_argument(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +64,7 @@ def build(arch: Arch, variants: Sequence[str] = ()) -> builds.Build:
                 f"{title} cannot have the wanted {', '.join(lost)}. "
                 f"Check the dependencies of each against {CONFIGS}"
             )
-        kbuild(f"building {title}", Path(arch.image).name, "modules")
+        kbuild(f"building {title}", *[NO_WARNINGS] * ("rt-cfi" in variants), Path(arch.image).name, "modules")
 
     names = [f"linux-{arch.name}", *variants]
     return builds.obtain(names, sources.linux(), PATCHES, config, compile_kernel)
