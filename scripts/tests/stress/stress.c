@@ -14,6 +14,7 @@
 
 #define BRIEF 5000
 #define REPLUG_EVERY 1000
+#define REPORT_EVERY 25000
 #define A_DAY (24 * 60 * 60)
 /* Guest time without a single operation after which a process counts as stuck. */
 #define STUCK (120 * SECOND)
@@ -141,7 +142,7 @@ static const char *random_setting(struct rng *rng, const char **value)
 }
 
 /* Returns whether that ended a stay of the module in which it scheduled. */
-static bool disturb_module(struct rng *rng)
+static bool disturb_module(struct rng *rng, bool may_unload)
 {
 	const char *value, *name = random_setting(rng, &value);
 	bool scheduled;
@@ -151,10 +152,10 @@ static bool disturb_module(struct rng *rng)
 		return false;
 	}
 	CHECK_STR(module_get("state"), "attached");
-	if (rng_percent(rng, 75)) {
+	if (rng_percent(rng, 10))
 		module_set(name, value);
+	if (!may_unload || rng_percent(rng, 75))
 		return false;
-	}
 	scheduled = module_stat("sched_ins");
 	module_unload();
 	return scheduled;
@@ -162,21 +163,27 @@ static bool disturb_module(struct rng *rng)
 
 static void run_stress(long operations, long wanted_loads)
 {
-	long wanted = test_setting("OPERATIONS", operations), loads = 0, replugs = 0;
+	long wanted = test_setting("OPERATIONS", operations), done = 0, loads = 0, replugs = 0;
 	struct arena *arena = start_users();
 	struct rng rng = { ~arena->seed };
 
 	context("SEED=%lu", arena->seed);
 	run_realtime();
-	while (total(arena->operations) < wanted || loads < wanted_loads) {
+	while (done < wanted || loads < wanted_loads) {
+		long before = done;
+
 		sleep_ns(rng_below(&rng, 20 * MS));
 		check_users_live(arena);
-		if (arena->cpus > 1 && total(arena->operations) > (replugs + 1) * REPLUG_EVERY) {
+		done = total(arena->operations);
+		/* A warning on the console can then be placed in the run. */
+		if (done / REPORT_EVERY != before / REPORT_EVERY)
+			file_write("/dev/kmsg", format("stress: %ld operations, %ld loads\n", done, loads));
+		if (arena->cpus > 1 && done > (replugs + 1) * REPLUG_EVERY) {
 			replug_cpu(arena, &rng);
 			replugs++;
-		} else if (loads * wanted < wanted_loads * total(arena->operations)) {
-			/* In step with the operations, which a load slows down for long. */
-			loads += disturb_module(&rng);
+		} else if (wanted_loads) {
+			/* In step with the operations. In between, the module stays. */
+			loads += disturb_module(&rng, (loads + 1) * wanted <= wanted_loads * done);
 		}
 	}
 	__atomic_store_n(&arena->stop, true, __ATOMIC_RELAXED);
