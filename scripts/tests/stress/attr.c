@@ -23,13 +23,23 @@ static struct perf_event_attr random_kind(struct user *user)
 }
 
 /* Slow rates: an emulated CPU must get its work done between the samples of many events. */
-static void make_sampling(struct rng *rng, struct perf_event_attr *attr)
+uint64_t random_period(struct user *user, bool freq)
 {
+	int slowdown = user->arena->slowdown;
+
+	return freq ? (20 + rng_below(&user->rng, 30)) / slowdown + 1 :
+		      (2 + rng_below(&user->rng, 20)) * MS * slowdown;
+}
+
+static void make_sampling(struct user *user, struct perf_event_attr *attr)
+{
+	struct rng *rng = &user->rng;
+
 	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	if (rng_percent(rng, 25))
 		attr->sample_type |= PERF_SAMPLE_READ;
 	attr->freq = rng_percent(rng, 20);
-	attr->sample_period = attr->freq ? 50 : (2 + rng_below(rng, 20)) * MS;
+	attr->sample_period = random_period(user, attr->freq);
 	attr->wakeup_events = rng_below(rng, 3);
 }
 
@@ -66,7 +76,7 @@ struct perf_event_attr random_attr(struct user *user, const struct event *leader
 	attr.inherit_stat = attr.inherit && rng_percent(rng, 10);
 	attr.inherit_thread = attr.inherit && rng_percent(rng, 5);
 	if (rng_percent(rng, 15))
-		make_sampling(rng, &attr);
+		make_sampling(user, &attr);
 	if (rng_percent(rng, 15))
 		ask_for_side_band(rng, &attr);
 	return attr;

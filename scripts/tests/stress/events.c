@@ -116,7 +116,7 @@ void op_read(struct user *user, struct event *event)
 void op_ioctl(struct user *user, struct event *event)
 {
 	int scope = rng_percent(&user->rng, 30) ? PERF_IOC_FLAG_GROUP : 0;
-	uint64_t period = event->attr.freq ? 20 : (2 + rng_below(&user->rng, 20)) * MS;
+	uint64_t period = random_period(user, event->attr.freq);
 	struct event *other = random_event(user);
 
 	switch (rng_below(&user->rng, 12)) {

@@ -75,11 +75,12 @@ static void use_events(void *arg)
 	}
 }
 
-static struct arena *start_users(void)
+static struct arena *start_users(int slowdown)
 {
 	struct arena *arena = shared_alloc(sizeof(*arena));
 
 	arena->seed = test_setting("SEED", 1);
+	arena->slowdown = slowdown;
 	arena->cpus = cpu_count() < MAX_CPUS ? cpu_count() : MAX_CPUS;
 	arena->tracepoint = atoi(file_read("/sys/kernel/tracing/events/sched/sched_switch/id"));
 	cgroup_make("a");
@@ -161,10 +162,10 @@ static bool disturb_module(struct rng *rng, bool may_unload)
 	return scheduled;
 }
 
-static void run_stress(long operations, long wanted_loads)
+static void run_stress(long operations, long wanted_loads, int slowdown)
 {
 	long wanted = test_setting("OPERATIONS", operations), done = 0, loads = 0, replugs = 0;
-	struct arena *arena = start_users();
+	struct arena *arena = start_users(slowdown);
 	struct rng rng = { ~arena->seed };
 
 	context("SEED=%lu", arena->seed);
@@ -202,22 +203,29 @@ static void run_stress(long operations, long wanted_loads)
 /* The control: a fault found here is not the module's. */
 TEST(c_alone, .modes = UNLOADED, .timeout = A_DAY)
 {
-	run_stress(BRIEF, 0);
+	run_stress(BRIEF, 0, 1);
 }
 
 TEST(module_stays, .modes = LOADED, .proof = "rotations", .params = "check=1", .timeout = A_DAY)
 {
-	run_stress(BRIEF, 0);
+	run_stress(BRIEF, 0, 1);
 }
 
 TEST(module_comes_and_goes, .modes = MANUAL, .timeout = A_DAY)
 {
-	run_stress(BRIEF, test_setting("LOADS", 10));
+	run_stress(BRIEF, test_setting("LOADS", 10), 1);
 }
 
+/* At their usual rates, timers would take half the time of an emulated debug kernel. */
 TEST(soak, .tag = "soak", .modes = MANUAL, .timeout = A_DAY)
 {
-	run_stress(1000000, test_setting("LOADS", 1000));
+	long slowdown = test_setting("SLOWDOWN", 10);
+
+	CHECK_RANGE(slowdown, 1, 100);
+	set_mux_interval(4 * slowdown);
+	if (slowdown > 1)
+		file_try_write("/sys/kernel/debug/sched/features", "NO_HRTICK");
+	run_stress(1000000, test_setting("LOADS", 1000), slowdown);
 	if (module_is_loaded())
 		module_unload();
 	cgroup_remove_all();

@@ -13,6 +13,8 @@ struct arena {
 	uint64_t seed;
 	int cpus;
 	int tracepoint;
+	/* What the clock drives comes this many times more rarely. */
+	int slowdown;
 	pid_t pids[USERS];
 	long operations[USERS];
 	long opened[USERS];
@@ -39,6 +41,7 @@ struct user {
 
 /* attr.c */
 struct perf_event_attr random_attr(struct user *user, const struct event *leader);
+uint64_t random_period(struct user *user, bool freq);
 void damage_attr(struct rng *rng, struct perf_event_attr *attr);
 
 /* events.c: operations on one of the user's slots, which for all but the first is in use */
