@@ -14,6 +14,8 @@ from toolchain.host import SetupError
 MOST_CPUS = {"arm64": 512, "x86_64": 255}
 LEAST_MIB = 256
 FIRMWARE = ["-L", "/usr/share/qemu", "-L", "/usr/share/seabios"]
+# Neither the host's clock nor its entropy reaches such a guest, so a run repeats exactly.
+COUNTED = ["-icount", "shift=0,sleep=off", "-rtc", "base=2000-01-01,clock=vm", "-seed", "1"]
 
 
 def cpu_arguments(options: Namespace) -> list[str]:
@@ -65,7 +67,7 @@ def command(options: Namespace) -> list[str]:
         # Checks against the wall clock fail when the host is busy.
         kernel += ["no_timer_check", "tsc=reliable", "reboot=triple"]
         kernel += ["tsc_early_khz=1000000"] if options.icount else []
-    line += ["-icount", "shift=0,sleep=off"] if options.icount else ["-accel", "tcg,thread=multi"]
+    line += COUNTED if options.icount else ["-accel", "tcg,thread=multi"]
     return [*line, "-append", " ".join([*kernel, *options.append, "--", f"/dev/{arch.uart}1"])]
 
 
