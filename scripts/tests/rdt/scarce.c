@@ -14,17 +14,33 @@ struct steady {
 
 static struct steady *steady;
 
+/* By the clock: emulated CPUs take turns, so their instructions come at no steady rate. */
 static void run_steadily(void *argument)
 {
 	long cpu = (long)argument;
+	uint64_t last;
 
 	pin_to_cpu(cpu);
 	cgroup_join(cgroup_make("steady%ld", cpu), 0);
+	last = now_ns() / US;
 	while (!steady->stop) {
-		model_rdt_traffic(100 * (cpu + 1), 0);
-		steady->declared[cpu] += 100 * (cpu + 1);
+		uint64_t now = now_ns() / US, bytes = (now - last) * (cpu + 1);
+
+		model_rdt_traffic(bytes, 0);
+		steady->declared[cpu] += bytes;
+		last = now;
 		spin(STEP);
 	}
+}
+
+/* Those turns last until the next timer, and a CPU declares nothing between two of its own. */
+static void shorten_emulator_turns(void)
+{
+	struct perf_event_attr timer = sw_event(PERF_COUNT_SW_CPU_CLOCK);
+
+	timer.sample_period = 317 * US;
+	for (int cpu = 0; cpu < CPUS; cpu++)
+		event_open(timer, on_cpu(cpu), -1);
 }
 
 /* @fds has the event of each CPU's load. */
@@ -32,6 +48,7 @@ static void check_scaled_totals(const int *fds)
 {
 	pid_t pids[CPUS];
 
+	shorten_emulator_turns();
 	steady = shared_alloc(sizeof(*steady));
 	for (long cpu = 0; cpu < CPUS; cpu++)
 		pids[cpu] = spawn(run_steadily, (void *)cpu);
