@@ -127,7 +127,12 @@ impl Scheduler for RustScheduler {
     }
 
     fn group_add(group: Leader<'_>) {
-        track(Hook::GroupAdd, group.event().context(), || insert(group));
+        track(Hook::GroupAdd, group.event().context(), || {
+            if schedule::promoted(group, settings()) {
+                group.ask_for_turn();
+            }
+            insert(group)
+        });
     }
 
     fn group_change(group: Leader<'_>) {

@@ -17,6 +17,7 @@ enum {
 u64 rust_perf_cgroup_id(const struct perf_cgroup *cgrp);
 void rust_perf_cgroup_name(const struct perf_cgroup *cgrp, char *name, size_t size);
 int rust_perf_context_pid(const struct perf_event_context *ctx);
+struct perf_cpu_pmu_context *rust_perf_this_cpc(struct pmu *pmu);
 struct rb_node *rust_perf_rb_first(const struct rb_root *root);
 void rust_perf_hlist_add_rcu(struct hlist_node *node, struct hlist_head *head);
 void rust_perf_hlist_del_rcu(struct hlist_node *node);

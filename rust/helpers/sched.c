@@ -26,6 +26,11 @@ int rust_perf_context_pid(const struct perf_event_context *ctx)
 	return IS_ERR_OR_NULL(ctx->task) ? -1 : task_pid_nr(ctx->task);
 }
 
+struct perf_cpu_pmu_context *rust_perf_this_cpc(struct pmu *pmu)
+{
+	return *this_cpu_ptr(pmu->cpu_pmu_context);
+}
+
 struct rb_node *rust_perf_rb_first(const struct rb_root *root)
 {
 	return rb_first(root);

@@ -103,6 +103,19 @@ impl<'a> Leader<'a> {
         unsafe { &raw mut (*self.slot()).tree_node }
     }
 
+    /// Has the multiplexing timer rotate the group's context, if that is running.
+    pub(crate) fn ask_for_turn(self) {
+        if self.0.context().is_running() {
+            let epc = field!(self.0, pmu_ctx);
+            // SAFETY: The group keeps its PMU context alive, and the context's lock guards that
+            // and keeps interrupts off. A running context changes only on its own CPU.
+            unsafe {
+                (*epc).rotate_necessary = 1;
+                bindings::perf_hook_start_timer(bindings::rust_perf_this_cpc((*epc).pmu));
+            }
+        }
+    }
+
     /// The group's place in the C core's order.
     pub(crate) fn core_ticket(self) -> u64 {
         field!(self.0, group_index)

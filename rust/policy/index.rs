@@ -92,6 +92,8 @@ pub struct Index<'a, G: Group<'a>> {
     last_ticket: Cell<u64>,
     /// Whether any flexible group has had to wait.
     pub(super) contended: Cell<bool>,
+    /// A group may have become ready without a walk since the last cgroup switch.
+    pub(super) unsettled: Cell<bool>,
     /// How many events were on the PMU after `fair` last chose a window.
     pub(super) planned: Cell<u8>,
     /// What held up the last walk that left groups waiting.
@@ -109,6 +111,7 @@ impl<'a, G: Group<'a, Tree: Default>> Default for Index<'a, G> {
             last_cpu: Cell::new(0),
             last_ticket: Cell::new(0),
             contended: Cell::new(false),
+            unsettled: Cell::new(false),
             planned: Cell::new(0),
             obstacle: Cell::new(Status::Waiting),
         }

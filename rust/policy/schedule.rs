@@ -7,7 +7,7 @@
 use super::{
     context::{remove_all, PmuContext},
     fair,
-    group::Class,
+    group::{Class, Group, State},
     settings::{Policy, Settings},
     stat::Stat,
     stock,
@@ -78,4 +78,15 @@ pub fn place<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group, runs_here: bool) -
     let done = ctx.settings().policy() == Policy::Fair && (!runs_here || fair::place(ctx, group));
     ctx.count(Stat::QuickPlacements, done.into());
     done
+}
+
+/// `group` is a sibling that has become a leader. If its old leader was off, nothing has left it
+/// waiting and the core places nothing: it would start at the next full switch, which may never
+/// come. Returns whether the multiplexing timer should see to it sooner.
+pub fn promoted<'a>(group: impl Group<'a>, settings: Settings) -> bool {
+    if group.state() != State::Inactive {
+        return false;
+    }
+    group.index().unsettled.set(true);
+    settings.policy() == Policy::Fair && settings.rotation()
 }

@@ -35,6 +35,10 @@ pub fn switch<'a, C: PmuContext<'a>>(
     ctx.count(Stat::SchedIns, 1);
     let waiting = ctx.is_waiting();
     let mirrored = match (sole_queue(ctx, leaving), sole_queue(ctx, arriving)) {
+        _ if ctx.index().unsettled.get() => {
+            ctx.index().unsettled.set(false);
+            false
+        }
         // `stock` must not leave a group waiting that the full switch would place.
         _ if waiting && ctx.settings().policy() == Policy::Stock => false,
         (Some(Some(from)), Some(Some(to))) if waiting => follow(ctx, from, to),

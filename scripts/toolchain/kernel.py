@@ -64,7 +64,7 @@ def build(arch: Arch, variants: Sequence[str] = ()) -> builds.Build:
                 f"{title} cannot have the wanted {', '.join(lost)}. "
                 f"Check the dependencies of each against {CONFIGS}"
             )
-        kbuild(f"building {title}", *[NO_WARNINGS] * ("rt-cfi" in variants), Path(arch.image).name, "modules")
+        kbuild(f"building {title}", NO_WARNINGS, Path(arch.image).name, "modules")
 
     names = [f"linux-{arch.name}", *variants]
     return builds.obtain(names, sources.linux(), PATCHES, config, compile_kernel)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Faults that depend on when things happen: freed counters, short lives and phases. */
 #include <math.h>
+#include <sys/resource.h>
 
 #include "lineup.h"
 
@@ -9,10 +10,19 @@ static void close_event(int fd)
 	SYS(close(fd));
 }
 
+static long sleeps(void)
+{
+	struct rusage usage;
+
+	SYS(getrusage(RUSAGE_SELF, &usage));
+	return usage.ru_nvcsw;
+}
+
 /* The interval is so long that only a refill can start the waiting event. */
 static void check_refill(struct target holder, struct target waiter, void (*release)(int))
 {
 	int held[COUNTERS], waiting;
+	long before;
 
 	set_mux_interval(1000);
 	run_realtime();
@@ -31,8 +41,10 @@ static void check_refill(struct target holder, struct target waiter, void (*rele
 		}
 	}
 	CHECK(!event_is_running(waiting));
+	before = sleeps();
 	release(held[2]);
-	CHECK_EQ(event_is_running(waiting), test_mode == FAIR);
+	/* Under PREEMPT_RT a close sleeps, and then C places a task's events anew as well. */
+	CHECK_EQ(event_is_running(waiting), test_mode == FAIR || sleeps() > before);
 	if (test_mode == FAIR)
 		module_prove("refills");
 }

@@ -31,6 +31,53 @@ TEST(siblings_outlive_a_cgroup_leader, .proof = "cgroup_cache_hits")
 	check_leader_closes(&pair, pair.cgroup[0]);
 }
 
+/* Returns a sibling that is enabled, and has lost a leader that was not. */
+static int orphan_of_a_disabled_leader(struct target target)
+{
+	int leader = event_open(disabled(user_instructions()), target, -1);
+	int sibling = event_open(user_instructions(), target, leader);
+
+	CHECK(!event_is_running(sibling));
+	close(leader);
+	return sibling;
+}
+
+/* A switch that leaves CPU-wide and ancestors' events alone must not overlook it. */
+TEST(orphan_of_a_disabled_leader_starts_at_a_cgroup_switch, .proof = "cgroup_switches_fast")
+{
+	struct pair pair = pair_start();
+	const struct target targets[] = { on_cpu(0), in_cgroup(CGROUP_ROOT, 0) };
+
+	set_mux_interval(1000);
+	count_on(pair.cgroup[0]);
+	count_on(pair.cgroup[1]);
+	/* The first switch from this process to a worker must find nothing else to do. */
+	count_on(in_cgroup(cgroup_make("self"), 0));
+	cgroup_join(cgroup_make("self"), 0);
+	for (int i = 0; i < ARRAY_SIZE(targets); i++) {
+		int fd = orphan_of_a_disabled_leader(targets[i]);
+
+		worker_spin(&pair.workers[0], SLICE);
+		CHECK_GE(event_count(fd), SLICE);
+		close(fd);
+	}
+}
+
+TEST(orphan_of_a_disabled_leader_needs_no_switch, .modes = FAIR)
+{
+	const struct target targets[] = { on_cpu(0), SELF };
+
+	set_mux_interval(1);
+	run_realtime();
+	for (int i = 0; i < ARRAY_SIZE(targets); i++) {
+		int fd = orphan_of_a_disabled_leader(targets[i]);
+
+		spin_for(2 * MS);
+		CHECK(event_is_running(fd));
+		close(fd);
+	}
+}
+
 TEST(siblings_of_an_active_leader_join_the_rotation, .proof = "rotations")
 {
 	int leader = event_open(instructions(), on_cpu(0), -1), fds[CROWD];
