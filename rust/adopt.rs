@@ -40,10 +40,10 @@ fn first_use(ctx: Context<'_>) -> bool {
     false
 }
 
-/// Adopts `ctx` as an empty one if the group that is being added is all it has.
+/// Adopts `ctx`, which has not been met yet, as an empty one if the new group is all it has.
 #[cold]
 pub(crate) fn with_first_group(ctx: Context<'_>) {
-    if ctx.event_count() == 1 && !ctx.adoption_has_begun() {
+    if ctx.event_count() == 1 {
         ctx.adopt_as_empty();
         count(ctx, Stat::ContextsAdopted);
     }

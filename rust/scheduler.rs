@@ -55,6 +55,32 @@ fn insert(group: Leader<'_>) -> Result<(), Fault> {
     verify(group.event().context(), 0)
 }
 
+#[inline(never)]
+fn add<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
+    let ctx = event.context();
+    if !ctx.adoption_has_begun() && group.is_some() {
+        adopt::with_first_group(ctx);
+    }
+    track(Hook::EventAdd, ctx, || {
+        event.join_side_band();
+        group.map_or(Ok(()), insert)
+    });
+}
+
+#[inline(never)]
+fn delete<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
+    let ctx = event.context();
+    track(Hook::EventDel, ctx, || {
+        if ctx.abandon_if_dead() {
+            return Ok(());
+        }
+        event.leave_side_band();
+        let Some(group) = group else { return Ok(()) };
+        group.index().remove(group)?;
+        verify(ctx, 1)
+    });
+}
+
 /// Runs `work` on the CPU's and the task's share of `pmu`, with their clocks up to date.
 fn with_shares<'a, R>(
     pmu: Pmu<'a>,
@@ -105,25 +131,18 @@ fn sched_in_ahead(task: &Walk<'_>, flags: u32) {
 impl Scheduler for RustScheduler {
     #[inline(always)]
     fn event_add<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
-        let ctx = event.context();
-        if !ctx.is_adopted() && group.is_some() {
-            adopt::with_first_group(ctx);
+        let is_usual = event.context().is_adopted() && event.is_inherited();
+        // In checking mode `inherit_done` looks at what was appended.
+        if !(is_usual && !event.has_side_band() && group.is_some_and(inherit::append)) {
+            add(event, group);
         }
-        track(Hook::EventAdd, ctx, || {
-            event.join_side_band();
-            group.map_or(Ok(()), insert)
-        });
     }
 
     #[inline(always)]
     fn event_del<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
-        let ctx = event.context();
-        track(Hook::EventDel, ctx, || {
-            event.leave_side_band();
-            let Some(group) = group else { return Ok(()) };
-            group.index().remove(group)?;
-            verify(ctx, 1)
-        });
+        if event.context().adoption_has_begun() {
+            delete(event, group);
+        }
     }
 
     fn group_add(group: Leader<'_>) {
@@ -147,11 +166,11 @@ impl Scheduler for RustScheduler {
         !injected(Hook::Adopt) && adopt::step(ctx)
     }
 
-    fn inherit(child: Leader<'_>, parent_ticket: u64) {
-        track(Hook::Inherit, child.event().context(), || {
-            inherit::copy_ticket(child, parent_ticket);
-            Ok(())
-        });
+    #[inline(always)]
+    fn inherit(child: Leader<'_>, parent_ticket: impl FnOnce() -> u64) {
+        if !injected(Hook::Inherit) && inherit::keeps_order(child, settings()) {
+            inherit::copy_ticket(child, parent_ticket());
+        }
     }
 
     fn inherit_done(child: Context<'_>) {

@@ -122,8 +122,25 @@ impl<'a> Context<'a> {
         self.slot().is_adopted()
     }
 
+    /// It may also have ended.
+    #[inline(always)]
     pub(crate) fn adoption_has_begun(self) -> bool {
         self.slot().begun.get() == generation()
+    }
+
+    /// Drops the index of a context whose task has left it, and returns whether it did. Such a
+    /// context never runs or gains an event again, and all that it has are about to leave.
+    pub(crate) fn abandon_if_dead(self) -> bool {
+        /// The core's private `TASK_TOMBSTONE`.
+        const TOMBSTONE: usize = usize::MAX;
+
+        let is_dead = field!(self, task) as usize == TOMBSTONE;
+        if is_dead {
+            // Only the task itself walks the side-band lists, so nobody is in them now.
+            self.slot().adopted.store(0, Relaxed);
+            self.slot().begun.set(0);
+        }
+        is_dead
     }
 
     /// Whether adoption has reached the groups, so that [`Event::forget`] has been called on all.
@@ -142,6 +159,7 @@ impl<'a> Context<'a> {
     /// Marks a context as adopted that has not been met yet. The caller indexes what it holds.
     pub(crate) fn adopt_as_empty(self) {
         let slot = self.slot();
+        slot.begun.set(generation());
         slot.side_band.clear();
         slot.adopted.store(generation(), Release);
     }

@@ -89,6 +89,11 @@ impl<'a> Event<'a> {
         field!(self, state) == bindings::PERF_EVENT_STATE_ERROR
     }
 
+    #[inline(always)]
+    pub(crate) fn is_inherited(self) -> bool {
+        !field!(self, parent).is_null()
+    }
+
     pub(crate) fn has_exited(self) -> bool {
         field!(self, state) == bindings::PERF_EVENT_STATE_EXIT
     }

@@ -48,7 +48,7 @@ pub(crate) trait Scheduler {
     fn group_change(group: Leader<'_>);
     /// Returns whether there is more to do.
     fn adopt(ctx: Context<'_>) -> bool;
-    fn inherit(child: Leader<'_>, parent_ticket: u64);
+    fn inherit(child: Leader<'_>, parent_ticket: impl FnOnce() -> u64);
     fn inherit_done(child: Context<'_>);
     fn times_swapped<'a>(a: Event<'a>, b: Event<'a>);
     fn sched_in(share: Share<'_>, class: Class, flags: u32) -> bool;
@@ -204,15 +204,13 @@ impl<T: Scheduler> Registration<T> {
         // but its mutex is held and it is the current task's. So with interrupts off nobody
         // changes the two fields that are read, or removes the group.
         let (child, parent) = unsafe { (Leader::from_raw(child), Leader::from_raw(parent)) };
-        let adopted = parent.event().context().is_adopted();
-        T::inherit(
-            child,
-            if adopted {
+        T::inherit(child, || {
+            if parent.event().context().is_adopted() {
                 parent.ticket()
             } else {
                 parent.core_ticket()
-            },
-        );
+            }
+        });
     }
 
     unsafe extern "C" fn inherit_done(ctx: *mut perf_event_context) {

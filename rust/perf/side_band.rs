@@ -65,11 +65,17 @@ impl SideBand {
 #[inline(always)]
 fn list_of(ctx: Context<'_>, event: Event<'_>) -> Option<*mut hlist_head> {
     let filters = event.has_address_filters();
-    (ctx.is_task() && (filters || event.wants_side_band()))
+    (ctx.is_task() && event.has_side_band())
         .then(|| ctx.slot().side_band.list(event.cpu().filter(|_| !filters)))
 }
 
 impl Event<'_> {
+    /// Whether the event belongs on a list, if it is a task's.
+    #[inline(always)]
+    pub(crate) fn has_side_band(self) -> bool {
+        self.wants_side_band() || self.has_address_filters()
+    }
+
     /// To be called once for each event of a context whose adoption has begun.
     #[inline(always)]
     pub(crate) fn join_side_band(self) {

@@ -8,7 +8,7 @@
 #define INTERVALS	50
 #define MAPPINGS	20
 #define FORKS		400
-#define FEW_FORKS	10
+#define FEW_FORKS	20
 #define CALLS		20
 
 /* Four levels down, as a container's is. */
