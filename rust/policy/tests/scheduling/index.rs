@@ -35,7 +35,11 @@ fn child(tickets: &[u64], settings: Settings, birth: u32) -> FakeIndex {
             leak(0.into()),
         );
         group.0.mapped.set(id % 3 == 0);
-        index.insert(group);
+        if id % 3 == 0 {
+            index.insert(group);
+        } else {
+            assert!(inherit::append(group));
+        }
         inherit::copy_ticket(group, ticket);
         assert_eq!(index.verify(Class::Flexible), Ok(id + 1));
     }
