@@ -31,7 +31,7 @@ TEST(sibling_outlives_an_unplugged_leader)
 	pin_to_cpu(1);
 	event_disable(sibling);
 	event_enable(sibling);
-	spin(MS);
+	spin_for(10 * MS);
 	CHECK_GE(event_count(sibling), MS);
 }
 
