@@ -21,7 +21,9 @@ RDT_TEST(failed_readings_show_as_unmeasured_time, TAG)
 		model_rdt_traffic(1000, 0);
 		CHECK_EXACT(event_delta(fd, &last), 1000);
 
+		/* A switch or a poll may measure some more time before the readings fail. */
 		model_rdt_fail_reads(faults[i], FOR_EVER);
+		CHECK_EQ(event_delta(fd, &last).value, 0);
 		model_rdt_traffic(200, 0);
 		spin_for(GAP);
 		gained = event_delta(fd, &last);
