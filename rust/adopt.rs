@@ -6,10 +6,8 @@
 //! one is indexed a step at a time by the core's worker, and C schedules it meanwhile.
 
 use crate::{
-    perf::{
-        context::{Context, Part},
-        hooks::count,
-    },
+    failure,
+    perf::{adoption::Part, context::Context, hooks::count},
     policy::{
         group::{Class, Group},
         index::Fault,
@@ -33,50 +31,53 @@ fn first_use(ctx: Context<'_>) -> bool {
     }
     // Each event is at most two parts, and one more call finds the end.
     if ctx.event_count() < STEP / 2 {
-        return !step(ctx);
+        step(ctx);
+        return ctx.is_adopted();
     }
     count(ctx, Stat::ContextsDeferred);
     ctx.request_adoption();
     false
 }
 
-/// Adopts `ctx`, which has not been met yet, as an empty one if the new group is all it has.
-#[cold]
-pub(crate) fn with_first_group(ctx: Context<'_>) {
-    if ctx.event_count() == 1 {
-        ctx.adopt_as_empty();
-        count(ctx, Stat::ContextsAdopted);
-    }
-}
-
 /// Indexes a part of `ctx`. Returns whether more is left.
 pub(crate) fn step(ctx: Context<'_>) -> bool {
+    let more = try_step(ctx);
+    failure::check(more.map(drop));
+    more == Ok(true)
+}
+
+fn try_step(ctx: Context<'_>) -> Result<bool, Fault> {
     if ctx.is_adopted() {
-        return false;
+        return Ok(false);
     }
     for _ in 0..STEP {
-        match ctx.next_to_adopt() {
-            Some(Part::Event(event)) => {
-                event.forget();
-                event.join_side_band();
-            }
-            Some(Part::Group(group)) => group.index().adopt(group, group.core_ticket()),
+        match ctx.next_to_adopt()? {
+            Some(Part::Event) => {}
+            Some(Part::Group(group)) if group.is_linked() => return Err(Fault::Unlocked),
+            Some(Part::Group(group)) => group.index().adopt(group, group.core_ticket())?,
             None => {
                 count(ctx, Stat::ContextsAdopted);
-                return false;
+                return Ok(false);
             }
         }
     }
-    true
+    Ok(true)
 }
 
-/// Whether an event that enters or leaves `ctx` must be indexed. That never starts an adoption.
+/// Whether a change to `ctx` must be indexed. That never starts an adoption.
 #[inline(always)]
 pub(crate) fn tracks(ctx: Context<'_>) -> Result<bool, Fault> {
     match ctx.is_adopted() {
         false if ctx.adoption_has_begun() => Err(Fault::Unlocked),
         adopted => Ok(adopted),
     }
+}
+
+/// Compares the core's active lists with the states of the groups.
+#[cold]
+pub(crate) fn verify_active(ctx: Context<'_>) -> Result<(), Fault> {
+    let is_sound = ctx.active_lists_are_sound();
+    is_sound.then_some(()).ok_or(Fault::Active)
 }
 
 /// Compares the indexes of `ctx` with the core's trees, which still hold `leaving` groups more.
@@ -101,6 +102,6 @@ pub(crate) fn verify(ctx: Context<'_>, leaving: usize) -> Result<(), Fault> {
     } else if indexed > linked {
         Err(Fault::Stray)
     } else {
-        Ok(())
+        verify_active(ctx)
     }
 }

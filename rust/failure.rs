@@ -41,6 +41,8 @@ named_enum! {
 const NONE: u32 = u32::MAX;
 /// Set in [`FAILURE`] if the rest is a [`Hook`] and not a [`Fault`].
 const INJECTED: u32 = 1 << 8;
+/// In [`FAILURE`]: the core has refused a call, and has the reason.
+const BREACH: u32 = 1 << 9;
 
 static ATTACHED: Atomic<bool> = Atomic::new(false);
 static FAILURE: Atomic<u32> = Atomic::new(NONE);
@@ -81,6 +83,11 @@ pub(crate) fn check(result: Result<(), Fault>) {
     }
 }
 
+/// Records that the core has refused a call.
+pub(crate) fn breached() {
+    fail(BREACH);
+}
+
 /// Falls back to C if an error was injected at `hook`, which must then do nothing.
 #[inline(always)]
 pub(crate) fn injected(hook: Hook) -> bool {
@@ -100,6 +107,9 @@ pub(crate) fn inject(name: &[u8]) -> Result {
 /// A prefix and a name that make up the reason for the failure, if there was one.
 fn reason() -> Option<(&'static str, &'static str)> {
     let code = FAILURE.load(Relaxed);
+    if code == BREACH {
+        return Some(("the core refused: ", hooks::breach().unwrap_or_default()));
+    }
     let hook = Hook::NAMES
         .iter()
         .find(|(hook, _)| code == INJECTED | *hook as u32);

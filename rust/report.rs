@@ -144,11 +144,12 @@ struct Row {
     cpu: Option<u32>,
     target: Target,
     config: (u32, u64),
+    is_software: bool,
     standing: Standing,
 }
 
 impl Row {
-    fn of(event: Event<'_>) -> Self {
+    fn of(event: Event<'_>, indexed: bool) -> Self {
         let ctx = event.context();
         let target = match event.cgroup() {
             Some(cgroup) => {
@@ -166,9 +167,20 @@ impl Row {
             cpu: event.cpu(),
             target,
             config: event.config(),
-            // This is no hook, so the index may be one that the core no longer keeps us told of.
-            standing: Standing::of(event, failure::is_scheduling() && ctx.is_adopted()),
+            is_software: event.is_software(),
+            standing: Standing::of(event, indexed),
         }
+    }
+
+    /// Calls `visit` for every event, with interrupts off.
+    fn for_each(mut visit: impl FnMut(Self)) {
+        let mut describe = |event: Event<'_>| {
+            let indexed = failure::is_scheduling() && event.context().is_adopted();
+            visit(Self::of(event, indexed));
+        };
+        // SAFETY: The index is used only if `indexed`. A failure is recorded before the hooks are
+        // withdrawn, and so before any change that the index misses.
+        unsafe { hooks::for_each_event(&mut describe) }
     }
 }
 
@@ -197,7 +209,7 @@ pub(crate) fn events(out: &mut dyn Write) -> fmt::Result {
         out,
         "ID PMU CPU TARGET TYPE:CONFIG GROUP STATUS SHARE LONGEST_WAIT_US"
     );
-    hooks::for_each_event(&mut |event| result = result.and(writeln!(out, "{}", Row::of(event))));
+    Row::for_each(|row| result = result.and(writeln!(out, "{row}")));
     result
 }
 
@@ -207,9 +219,8 @@ fn competitors() -> Result<KVVec<Row>> {
     loop {
         // Rows are made with interrupts off, so there must be room for them beforehand.
         let (mut rows, mut missed) = (KVVec::with_capacity(capacity, GFP_KERNEL)?, 0usize);
-        hooks::for_each_event(&mut |event| {
-            let row = Row::of(event);
-            if !event.is_software() && row.standing.competes_on.is_some() {
+        Row::for_each(|row| {
+            if !row.is_software && row.standing.competes_on.is_some() {
                 missed = missed.saturating_add(rows.push_within_capacity(row).is_err().into());
             }
         });

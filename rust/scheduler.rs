@@ -49,36 +49,30 @@ fn verify(ctx: Context<'_>, leaving: usize) -> Result<(), Fault> {
     Ok(())
 }
 
+/// For the hooks that move no group within the index.
+#[inline(always)]
+fn verify_active(walk: &Walk<'_>) {
+    if walk.settings().check() {
+        failure::check(adopt::verify_active(walk.share.context()));
+    }
+}
+
 #[inline(always)]
 fn insert(group: Leader<'_>) -> Result<(), Fault> {
-    group.index().insert(group);
+    group.index().insert(group)?;
     verify(group.event().context(), 0)
 }
 
 #[inline(never)]
-fn add<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
-    let ctx = event.context();
-    if !ctx.adoption_has_begun() && group.is_some() {
-        adopt::with_first_group(ctx);
+fn add<'a>(ctx: Context<'a>, group: Option<Leader<'a>>) {
+    let (false, Some(group)) = (injected(Hook::EventAdd), group) else {
+        return;
+    };
+    if ctx.is_adopted() {
+        failure::check(insert(group));
+    } else if ctx.event_count() == 1 {
+        adopt::step(ctx);
     }
-    track(Hook::EventAdd, ctx, || {
-        event.join_side_band();
-        group.map_or(Ok(()), insert)
-    });
-}
-
-#[inline(never)]
-fn delete<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
-    let ctx = event.context();
-    track(Hook::EventDel, ctx, || {
-        if ctx.abandon_if_dead() {
-            return Ok(());
-        }
-        event.leave_side_band();
-        let Some(group) = group else { return Ok(()) };
-        group.index().remove(group)?;
-        verify(ctx, 1)
-    });
 }
 
 /// Runs `work` on the CPU's and the task's share of `pmu`, with their clocks up to date.
@@ -86,7 +80,9 @@ fn with_shares<'a, R>(
     pmu: Pmu<'a>,
     work: impl FnOnce(Option<&Walk<'a>>, Option<&Walk<'a>>) -> R,
 ) -> Option<R> {
-    let shares = [pmu.cpu_share(), pmu.task_share()];
+    // A CPU's context is not running until one of its groups could.
+    let cpu = pmu.cpu_share().filter(|cpu| cpu.context().is_running());
+    let shares = [cpu, pmu.task_share()];
     if !shares
         .iter()
         .flatten()
@@ -129,19 +125,28 @@ fn sched_in_ahead(task: &Walk<'_>, flags: u32) {
 }
 
 impl Scheduler for RustScheduler {
+    fn fault(fault: Fault) {
+        failure::check(Err(fault));
+    }
+
+    fn breached() {
+        failure::breached();
+    }
+
     #[inline(always)]
     fn event_add<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
         let is_usual = event.context().is_adopted() && event.is_inherited();
         // In checking mode `inherit_done` looks at what was appended.
-        if !(is_usual && !event.has_side_band() && group.is_some_and(inherit::append)) {
-            add(event, group);
+        if !(is_usual && group.is_some_and(inherit::append)) {
+            add(event.context(), group);
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn event_del<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
-        if event.context().adoption_has_begun() {
-            delete(event, group);
+        if let (false, Some(group)) = (injected(Hook::EventDel), group) {
+            let removed = group.index().remove(group);
+            failure::check(removed.and_then(|()| verify(event.context(), 1)));
         }
     }
 
@@ -205,6 +210,7 @@ impl Scheduler for RustScheduler {
         if !walk.is_task() {
             note_displaced(&walk);
         }
+        verify_active(&walk);
         share.trace_sched_in(class);
         true
     }
@@ -229,6 +235,7 @@ impl Scheduler for RustScheduler {
         if done && !walk.is_task() {
             note_displaced(&walk);
         }
+        verify_active(&walk);
         done
     }
 
@@ -258,6 +265,7 @@ impl Scheduler for RustScheduler {
                 previous.homes(Some(common)),
                 next.homes(Some(common)),
             );
+            verify_active(&walk);
             share.1.trace_cgroup_switch(next, way);
         }
         true

@@ -28,10 +28,13 @@ pub(crate) struct Cgroup<'a>(NonNull<perf_cgroup>, usize, PhantomData<&'a ()>);
 // A `css` and its `perf_cgroup` convert by a cast, and so do a CPU's two contexts.
 const _: () = assert!(offset_of!(perf_cgroup, css) == 0 && offset_of!(perf_cpu_context, ctx) == 0);
 
+/// # Safety
+///
+/// The CPU must be a possible one.
 #[inline(always)]
-fn per_cpu_offset(_cpu: u32) -> usize {
+unsafe fn per_cpu_offset(_cpu: u32) -> usize {
     #[cfg(CONFIG_SMP)]
-    // SAFETY: The core accepts only possible CPUs, and the array is constant after boot.
+    // SAFETY: The array has an entry for each possible CPU, and is constant after boot.
     return unsafe {
         *(&raw const bindings::__per_cpu_offset)
             .cast::<usize>()
@@ -47,11 +50,9 @@ impl<'a> Cgroup<'a> {
     /// `cgroup` must be null, or valid for `'a` with the context of `cpu` locked.
     #[inline(always)]
     pub(super) unsafe fn new(cgroup: *mut perf_cgroup, cpu: u32) -> Option<Self> {
-        Some(Self(
-            NonNull::new(cgroup)?,
-            per_cpu_offset(cpu),
-            PhantomData,
-        ))
+        let cgroup = NonNull::new(cgroup)?;
+        // SAFETY: A CPU that has a context is a possible one.
+        Some(Self(cgroup, unsafe { per_cpu_offset(cpu) }, PhantomData))
     }
 
     #[inline(always)]
@@ -67,8 +68,12 @@ impl<'a> Cgroup<'a> {
     }
 
     /// The cgroup that runs on `cpu`, if `ctx` is that CPU's context and has cgroup events.
+    ///
+    /// # Safety
+    ///
+    /// `ctx` must be the context of `cpu`, or a task's.
     #[inline(always)]
-    pub(super) fn running_in(ctx: Context<'a>, cpu: u32) -> Option<Self> {
+    pub(super) unsafe fn running_in(ctx: Context<'a>, cpu: u32) -> Option<Self> {
         if ctx.is_task() {
             return None;
         }
@@ -79,9 +84,10 @@ impl<'a> Cgroup<'a> {
 
     /// Whether this cgroup, or one below it, is running on the CPU of `event`.
     pub(crate) fn is_running(self, event: Event<'a>) -> bool {
-        let running = event
-            .cpu()
-            .and_then(|cpu| Self::running_in(event.context(), cpu));
+        let running = event.cpu().and_then(|cpu| {
+            // SAFETY: An event for one CPU is in the context of that CPU, or of a task.
+            unsafe { Self::running_in(event.context(), cpu) }
+        });
         running.is_some_and(|running| running.ancestry(None).any(|cgroup| cgroup == self))
     }
 
@@ -153,10 +159,10 @@ impl<'a> Cpu<'a> {
     #[inline(always)]
     pub(crate) fn enter(self, next: Cgroup<'a>) -> Option<(Cgroup<'a>, Cgroup<'a>)> {
         let previous = Cgroup(NonNull::new(field!(self, cgrp))?, next.1, PhantomData);
-        // SAFETY: We hold the CPU's lock on that CPU, and a cgroup is running.
+        // SAFETY: We hold the CPU's lock on that CPU. The core checks that `next` is the next.
         let common: *mut cgroup_subsys_state =
             unsafe { bindings::perf_hook_enter_cgroup(self.0.as_ptr(), next.0.as_ptr()) };
-        // SAFETY: The root is a common ancestor, so there is one, and `next` keeps it alive.
+        // SAFETY: It is `next` or one of its ancestors, which `next` keeps alive.
         let common = unsafe { NonNull::new_unchecked(common.cast()) };
         Some((previous, Cgroup(common, next.1, PhantomData)))
     }

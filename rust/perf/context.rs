@@ -1,26 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A `perf_event_context`, and how far the module has got with indexing it.
+//! A `perf_event_context`.
 
 use super::{
+    adoption::Adoption,
     event::Event,
     leader::{index_slot, Leader},
     list,
     side_band::SideBand,
-    storage::{self, generation, Stamped},
+    storage::{self, Stamped},
 };
 use crate::{
     bindings::{self, perf_event, perf_event_context, perf_event_pmu_context, rb_node},
-    policy::{group::Class, index::Index},
+    policy::{
+        group::{Class, Group, State},
+        index::Index,
+    },
 };
-use core::{
-    cell::Cell,
-    iter,
-    marker::PhantomData,
-    mem::offset_of,
-    ptr::{self, NonNull},
-};
-use kernel::sync::atomic::{Acquire, Atomic, Relaxed, Release};
+use core::{cell::Cell, iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
+use kernel::sync::atomic::{Atomic, Relaxed};
 
 /// # Invariants
 ///
@@ -31,12 +29,7 @@ pub(crate) struct Context<'a>(pub(super) NonNull<perf_event_context>, PhantomDat
 /// What the module stores in a context. Any bytes are a valid `Slot`.
 #[repr(C)]
 pub(super) struct Slot {
-    /// The generation in which every group and event was indexed.
-    adopted: Atomic<u64>,
-    /// The generation in which indexing began, and so to which `phase` and `next` belong.
-    begun: Cell<u64>,
-    next: Cell<*mut perf_event>,
-    phase: Cell<u8>,
+    pub(super) adoption: Adoption,
     /// In a CPU's context: its groups wait for counters that the running task holds.
     pub(super) displaced: Cell<u8>,
     /// How many tasks have inherited the events that were opened in this context.
@@ -54,27 +47,6 @@ pub(super) unsafe fn slot<'a>(ctx: *mut perf_event_context) -> &'a Slot {
     // SAFETY: The caller's duty. Every field has interior mutability.
     unsafe { &*storage::cast(&raw mut (*ctx).hook_data) }
 }
-
-impl Slot {
-    #[inline(always)]
-    pub(super) fn is_adopted(&self) -> bool {
-        self.adopted.load(Relaxed) == generation()
-    }
-
-    /// For those who do not hold the lock. Pairs with the store in [`Context::next_to_adopt`].
-    pub(super) fn is_published(&self) -> bool {
-        self.adopted.load(Acquire) == generation()
-    }
-}
-
-/// What [`Context::next_to_adopt`] yields: every event, and after that every group.
-pub(crate) enum Part<'a> {
-    Event(Event<'a>),
-    Group(Leader<'a>),
-}
-
-const EVENTS: u8 = 0;
-const PINNED: u8 = 1;
 
 impl<'a> Context<'a> {
     /// # Safety
@@ -116,108 +88,12 @@ impl<'a> Context<'a> {
         field!(self, time.time)
     }
 
-    /// Whether the index holds all of the context's groups.
-    #[inline(always)]
-    pub(crate) fn is_adopted(self) -> bool {
-        self.slot().is_adopted()
-    }
-
-    /// It may also have ended.
-    #[inline(always)]
-    pub(crate) fn adoption_has_begun(self) -> bool {
-        self.slot().begun.get() == generation()
-    }
-
-    /// Drops the index of a context whose task has left it, and returns whether it did. Such a
-    /// context never runs or gains an event again, and all that it has are about to leave.
-    pub(crate) fn abandon_if_dead(self) -> bool {
+    /// Whether the context's task has left it.
+    pub(super) fn is_dead(self) -> bool {
         /// The core's private `TASK_TOMBSTONE`.
         const TOMBSTONE: usize = usize::MAX;
 
-        let is_dead = field!(self, task) as usize == TOMBSTONE;
-        if is_dead {
-            // Only the task itself walks the side-band lists, so nobody is in them now.
-            self.slot().adopted.store(0, Relaxed);
-            self.slot().begun.set(0);
-        }
-        is_dead
-    }
-
-    /// Whether adoption has reached the groups, so that [`Event::forget`] has been called on all.
-    pub(crate) fn is_adopting_groups(self) -> bool {
-        self.adoption_has_begun() && self.slot().phase.get() != EVENTS
-    }
-
-    /// Asks the core to call the `adopt` hook from a worker.
-    pub(crate) fn request_adoption(self) {
-        if self.event_count() != 0 {
-            // SAFETY: We hold the lock of a context that has events.
-            unsafe { bindings::perf_hook_request_adopt(self.0.as_ptr()) }
-        }
-    }
-
-    /// Marks a context as adopted that has not been met yet. The caller indexes what it holds.
-    pub(crate) fn adopt_as_empty(self) {
-        let slot = self.slot();
-        slot.begun.set(generation());
-        slot.side_band.clear();
-        slot.adopted.store(generation(), Release);
-    }
-
-    /// The next part to index. After the last the context is adopted.
-    ///
-    /// If the lock is dropped between two calls, no event may come or go and no group rotate, or
-    /// the caller must give up scheduling.
-    pub(crate) fn next_to_adopt(self) -> Option<Part<'a>> {
-        let slot = self.slot();
-        if !self.adoption_has_begun() {
-            slot.begun.set(generation());
-            slot.phase.set(EVENTS);
-            slot.next
-                .set(self.newer_event(field_ptr!(self, event_list)));
-            slot.side_band.clear();
-        }
-        while slot.next.get().is_null() {
-            let class = match slot.phase.get() {
-                EVENTS => Class::Pinned,
-                PINNED => Class::Flexible,
-                _ => {
-                    slot.adopted.store(generation(), Release);
-                    return None;
-                }
-            };
-            slot.phase.set(slot.phase.get().wrapping_add(1));
-            slot.next.set(
-                self.groups(class)
-                    .next()
-                    .map_or(ptr::null_mut(), Leader::as_ptr),
-            );
-        }
-
-        // SAFETY: `next` was in this context when it was stored, and has not left since.
-        let event = unsafe { Event::new(slot.next.get()) };
-        if slot.phase.get() == EVENTS {
-            slot.next
-                .set(self.newer_event(field_ptr!(event, event_entry)));
-            return Some(Part::Event(event));
-        }
-        // SAFETY: In the later phases it came from one of the trees.
-        let group = unsafe { Leader::new(event) };
-        slot.next
-            .set(group_after(group).map_or(ptr::null_mut(), Leader::as_ptr));
-        Some(Part::Group(group))
-    }
-
-    /// The event that was added after the one at `entry` of `event_list`, or null.
-    fn newer_event(self, entry: *mut bindings::list_head) -> *mut perf_event {
-        // SAFETY: The entry is on the list, which the lock guards.
-        let newer = unsafe { (*entry).prev };
-        if newer == field_ptr!(self, event_list) {
-            return ptr::null_mut();
-        }
-        newer
-            .wrapping_byte_sub(offset_of!(perf_event, event_entry))
-            .cast()
+        field!(self, task) as usize == TOMBSTONE
     }
 
     /// The groups in the C core's tree, in its order.
@@ -245,6 +121,36 @@ impl<'a> Context<'a> {
             .map(|epc| unsafe { Stamped::get(index_slot(epc.as_ptr())) })
     }
 
+    /// Whether the active lists hold exactly the groups that are active, each once and on its own
+    /// list, and no inactive group has an active sibling.
+    #[cold]
+    pub(crate) fn active_lists_are_sound(self) -> bool {
+        Class::BOTH.into_iter().all(|class| {
+            let mut unlisted = 0usize;
+            for group in self.groups(class) {
+                let is_active = |event: Event<'_>| event.state() == State::Active;
+                match group.state() {
+                    State::Active => unlisted = unlisted.saturating_add(1),
+                    State::Inactive if group.event().siblings().any(is_active) => return false,
+                    _ => {}
+                }
+            }
+            let all_belong = self.pmu_contexts().all(|epc| {
+                // SAFETY: A PMU context is valid while it is on the list of a locked context.
+                unsafe { active_groups(epc.as_ptr(), class) }.all(|group| {
+                    // The count also ends the walk of a list that has become a loop.
+                    let left = unlisted.checked_sub(1);
+                    unlisted = left.unwrap_or(0);
+                    left.is_some()
+                        && group.state() == State::Active
+                        && group.class() == class
+                        && field!(group.0, pmu_ctx) == epc.as_ptr()
+                })
+            });
+            all_belong && unlisted == 0
+        })
+    }
+
     /// Counts this newly inherited context among its family, and returns its number.
     pub(crate) fn count_birth(self) -> u32 {
         let Some(group) = Class::BOTH
@@ -264,6 +170,28 @@ impl<'a> Context<'a> {
     }
 }
 
+/// The groups of `epc` that are on the PMU. The one that was yielded last may be taken off.
+///
+/// # Safety
+///
+/// `epc` must be valid, and its context locked, for `'a`.
+#[inline(always)]
+pub(super) unsafe fn active_groups<'a>(
+    epc: *mut perf_event_pmu_context,
+    class: Class,
+) -> impl Iterator<Item = Leader<'a>> {
+    // SAFETY: The lock guards the list, and keeps the leaders on it in their context. The core puts
+    // a group on no other list than this, and one that it takes off then points to itself.
+    unsafe {
+        let head = match class {
+            Class::Pinned => &raw mut (*epc).pinned_active,
+            Class::Flexible => &raw mut (*epc).flexible_active,
+        };
+        list::entries::<perf_event>(head, offset_of!(perf_event, active_list))
+            .map(|event| Leader::from_raw(event.as_ptr()))
+    }
+}
+
 /// # Safety
 ///
 /// `node` must be null, or in one of the C core's trees of a context that is locked for `'a`.
@@ -273,7 +201,7 @@ unsafe fn group_at<'a>(node: *mut rb_node) -> Option<Leader<'a>> {
     (!node.is_null()).then(|| unsafe { Leader::from_raw(node.byte_sub(offset).cast()) })
 }
 
-fn group_after(group: Leader<'_>) -> Option<Leader<'_>> {
+pub(super) fn group_after(group: Leader<'_>) -> Option<Leader<'_>> {
     // SAFETY: A leader is in one of the trees of a locked context.
     unsafe { group_at(bindings::rb_next(field_ptr!(group.0, group_node))) }
 }

@@ -161,20 +161,11 @@ impl<'a> Event<'a> {
     }
 
     /// What was asked for, as far as it bears on how a counter is programmed.
-    #[inline(always)]
-    pub(super) fn request(self) -> [u64; 3] {
-        let kind = field!(self, attr.type_).into();
+    pub(super) fn request(self) -> [u64; 7] {
         [
-            kind,
+            field!(self, attr.type_).into(),
             field!(self, attr.config),
             self.flags() & !flag::DISABLED,
-        ]
-    }
-
-    /// The rest of the request, which is zero for most events.
-    #[inline(always)]
-    pub(super) fn extensions(self) -> [u64; 4] {
-        [
             field!(self, attr.__bindgen_anon_3.config1),
             field!(self, attr.__bindgen_anon_4.config2),
             field!(self, attr.config3),
@@ -182,20 +173,17 @@ impl<'a> Event<'a> {
         ]
     }
 
-    /// What a hardware driver made of the request, which can also depend on its settings then.
-    #[inline(always)]
-    pub(super) fn encoding(self) -> u64 {
-        field!(self, hw.__bindgen_anon_1.__bindgen_anon_1.config)
-    }
-
     /// Whether the event asks for records of mappings, names, forks, switches and the like.
     pub(super) fn wants_side_band(self) -> bool {
         self.flags() & flag::SIDE_BAND != 0
     }
 
-    pub(super) fn has_address_filters(self) -> bool {
+    /// # Safety
+    ///
+    /// The event must be in its context, or just leaving it.
+    pub(super) unsafe fn has_address_filters(self) -> bool {
         let pmu = field!(self, pmu);
-        // SAFETY: An event that enters or leaves a context still has its PMU.
+        // SAFETY: The core revokes the PMU of an event only after that.
         unsafe { (*pmu).nr_addr_filters != 0 }
     }
 }

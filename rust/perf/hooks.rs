@@ -22,11 +22,12 @@ use crate::{
     },
     policy::{
         group::Class,
+        index::Fault,
         mixed::{Joining, Placement},
         stat::Stat,
     },
 };
-use core::{marker::PhantomData, mem, ptr};
+use core::{marker::PhantomData, mem, ptr, slice, str};
 use kernel::{cpu::CpuId, error::to_result, ffi::c_void, prelude::*};
 
 type Visit = unsafe extern "C" fn(*mut perf_event, *mut c_void);
@@ -41,8 +42,14 @@ pub(crate) enum Timer {
 
 /// The safe side of `struct perf_sched_ops`. `false` and `None` decline, and let the core run.
 pub(crate) trait Scheduler {
+    /// The module's view of a context is wrong. Must call [`abort`].
+    fn fault(fault: Fault);
+    /// The core has refused a call and is withdrawing the hooks. [`breach`] says why.
+    fn breached();
+
     /// `group` is the one that `event` leads, if any.
     fn event_add<'a>(event: Event<'a>, group: Option<Leader<'a>>);
+    /// Only for an adopted context.
     fn event_del<'a>(event: Event<'a>, group: Option<Leader<'a>>);
     fn group_add(group: Leader<'_>);
     fn group_change(group: Leader<'_>);
@@ -85,6 +92,17 @@ pub(crate) fn abort() {
     }
 }
 
+/// The first precondition of the core that the module has broken.
+pub(crate) fn breach() -> Option<&'static str> {
+    // SAFETY: The variable is always valid, and the core changes it atomically.
+    let reason = unsafe { (&raw const bindings::perf_sched_breach).read_volatile() };
+    if reason.is_null() {
+        return None;
+    }
+    // SAFETY: It points to a string literal of the core. `CStr::from_ptr` could panic.
+    str::from_utf8(unsafe { slice::from_raw_parts(reason, kernel::bindings::strlen(reason)) }).ok()
+}
+
 /// Traces a fallback whose reason is `head` and then `tail`.
 pub(crate) fn trace_fallback(head: &str, tail: &str) {
     let mut reason = [0u8; 80];
@@ -106,7 +124,12 @@ pub(crate) fn reschedule_all() {
 }
 
 /// Calls `visit` for every event that is in a context, with interrupts off. Sleeps.
-pub(crate) fn for_each_event(mut visit: &mut dyn FnMut(Event<'_>)) {
+///
+/// # Safety
+///
+/// This is no hook, so the indexes may have missed changes. `visit` may use one only after it has
+/// seen that the hooks are still in force.
+pub(crate) unsafe fn for_each_event(mut visit: &mut dyn FnMut(Event<'_>)) {
     /// # Safety
     ///
     /// Only for the core to call, as below.
@@ -145,7 +168,7 @@ impl<T: Scheduler> Registration<T> {
     pub(crate) fn new() -> Result<Self> {
         let ops = &Self::OPS;
         // SAFETY: The table is constant and complete, and `drop` withdraws it.
-        to_result(unsafe { bindings::perf_sched_register(ops) })?;
+        to_result(unsafe { bindings::perf_sched_register_notify(ops, Some(Self::breached)) })?;
         Ok(Self(ops, PhantomData))
     }
 
@@ -173,15 +196,30 @@ impl<T: Scheduler> Registration<T> {
         show: Some(Self::show),
     };
 
+    extern "C" fn breached() {
+        T::breached();
+    }
+
     unsafe extern "C" fn event_add(event: *mut perf_event) {
         // SAFETY: The event's context is locked, and its group is in the trees if it leads one.
-        unsafe { T::event_add(Event::new(event), Leader::if_leading(event)) }
+        let (event, group) = unsafe { (Event::new(event), Leader::if_leading(event)) };
+        // SAFETY: The event has just entered.
+        match unsafe { event.enter() } {
+            Ok(()) => T::event_add(event, group),
+            Err(fault) => T::fault(fault),
+        }
     }
 
     unsafe extern "C" fn event_del(event: *mut perf_event) {
         // SAFETY: The event's context is locked, and its group is still in the trees if it leads
         // one.
-        unsafe { T::event_del(Event::new(event), Leader::if_leading(event)) }
+        let (event, group) = unsafe { (Event::new(event), Leader::if_leading(event)) };
+        // SAFETY: The event is leaving, and the hook has only begun.
+        match unsafe { event.leave() } {
+            Ok(true) => T::event_del(event, group),
+            Ok(false) => {}
+            Err(fault) => T::fault(fault),
+        }
     }
 
     unsafe extern "C" fn group_add(leader: *mut perf_event) {
@@ -328,7 +366,7 @@ impl<T: Scheduler> Registration<T> {
     ) -> bool {
         // SAFETY: RCU keeps the context valid, and only its lists and atomics are used.
         let slot = unsafe { context::slot(ctx) };
-        if !slot.is_published() || !T::side_band() {
+        if !slot.adoption.is_published() || !T::side_band() {
             return false;
         }
         count_preemptible(Stat::SidebandWalks);

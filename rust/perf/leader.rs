@@ -13,7 +13,6 @@ use crate::{
     policy::{
         group::{Class, Group, Node, Shape, State},
         index::{Home, Index},
-        stat::Stat,
     },
 };
 use core::{mem::offset_of, ops::Deref, ptr};
@@ -22,6 +21,10 @@ use kernel::sync::atomic::{Atomic, Relaxed};
 /// # Invariants
 ///
 /// The event leads a group that is in the trees of its context, so it has a PMU context.
+///
+/// The index stores handles in the core's objects, and later hooks revive them. That is sound
+/// because of the invariant of [`Index`], and because the scheduler removes each group from it in
+/// `event_del`, or else has the hooks withdrawn. Those two are trusted code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub(crate) struct Leader<'a>(pub(super) Event<'a>);
@@ -124,8 +127,10 @@ impl<'a> Leader<'a> {
 
 impl<'a> Event<'a> {
     /// Clears what an earlier generation left in the event.
-    pub(crate) fn forget(self) {
-        Leader(self).forget();
+    pub(super) fn forget(self) {
+        let slot: *mut Slot<'a> = storage::cast(field_ptr!(self, hook_data));
+        // SAFETY: The slot lies within a valid event, and the context's lock keeps other CPUs out.
+        unsafe { &(*slot).node }.forget();
     }
 }
 
@@ -208,15 +213,6 @@ impl<'a> Group<'a> for Leader<'a> {
     #[inline(always)]
     fn is_software(self) -> bool {
         field!(self.0, group_caps) as u32 & bindings::RUST_PERF_CAP_SOFTWARE != 0
-    }
-
-    #[inline(always)]
-    fn can_replace(self, from: Self) -> Result<(), Stat> {
-        if self.is_plain() && from.is_plain() {
-            twin::plain_can_replace(self.0, from.0)
-        } else {
-            twin::can_replace(self.0, from.0)
-        }
     }
 
     #[inline(always)]

@@ -10,7 +10,8 @@ use core::{iter, ptr::NonNull};
 ///
 /// # Safety
 ///
-/// The list must be of that kind, and must not change otherwise while the iterator is in use.
+/// The list must be of that kind. While the iterator is in use its objects must stay valid, and
+/// each must be on this list or point to itself.
 #[inline(always)]
 pub(super) unsafe fn entries<T>(
     head: *mut list_head,
@@ -20,7 +21,7 @@ pub(super) unsafe fn entries<T>(
     let mut next = unsafe { (*head).next };
     iter::from_fn(move || {
         let entry = next;
-        // SAFETY: `entry` is still on the list and is not its head, so it lies within a `T`.
+        // SAFETY: `entry` was on the list and is not its head, so it lies within a valid `T`.
         (entry != head).then(|| unsafe {
             next = (*entry).next;
             NonNull::new_unchecked(entry.byte_sub(offset).cast())

@@ -9,6 +9,9 @@
 //! reached from it. So holding one is the proof that its fields, and the module's storage in it,
 //! are ours to use. The exception is [`side_band`], whose readers rely on RCU.
 //!
+//! The core checks what is asked of it in turn. A call that is wrong for the state of a group
+//! changes nothing and ends the module's scheduling, so these functions are safe for any caller.
+//!
 //! The module takes no lock of its own. The core's order is `ctx->mutex`, the run-queue lock, the
 //! CPU's `ctx->lock`, the task's `ctx->lock`.
 
@@ -36,6 +39,7 @@ macro_rules! field_ptr {
     }};
 }
 
+pub(crate) mod adoption;
 #[cfg_attr(not(CONFIG_CGROUP_PERF), path = "no_cgroup.rs")]
 pub(crate) mod cgroup;
 pub(crate) mod context;

@@ -28,7 +28,10 @@ impl<'a> Cgroup<'a> {
         None
     }
 
-    pub(super) fn running_in(_: Context<'a>, _: u32) -> Option<Self> {
+    /// # Safety
+    ///
+    /// As for the version that has cgroups.
+    pub(super) unsafe fn running_in(_: Context<'a>, _: u32) -> Option<Self> {
         None
     }
 

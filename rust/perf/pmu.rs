@@ -4,15 +4,15 @@
 
 use super::{
     cgroup::Cgroup,
-    context::Context,
+    context::{self, Context},
     cpu::Cpu,
     leader::{index_slot, Leader},
-    list,
     stats::Stats,
     storage::{self, Stamped},
+    twin,
 };
 use crate::{
-    bindings::{self, perf_cpu_pmu_context, perf_event, perf_event_pmu_context},
+    bindings::{self, perf_cpu_pmu_context, perf_event_pmu_context},
     policy::{
         context::{PmuContext, PmuState},
         group::Class,
@@ -21,7 +21,7 @@ use crate::{
         stat::Stat,
     },
 };
-use core::{mem::offset_of, ptr::NonNull};
+use core::ptr::NonNull;
 use kernel::cpu::CpuId;
 
 /// # Invariants
@@ -97,16 +97,8 @@ impl<'a> Share<'a> {
 
     #[inline(always)]
     fn active(self, class: Class) -> impl Iterator<Item = Leader<'a>> {
-        let head = match class {
-            Class::Pinned => field_ptr!(self, pinned_active),
-            Class::Flexible => field_ptr!(self, flexible_active),
-        };
-        // SAFETY: The lock guards the list, which holds leaders of this context. Taking a group
-        // off the PMU, or handing it over, unlinks no other group.
-        unsafe {
-            list::entries::<perf_event>(head, offset_of!(perf_event, active_list))
-                .map(|event| Leader::from_raw(event.as_ptr()))
-        }
+        // SAFETY: The PMU context is valid, and both contexts that it may belong to are locked.
+        unsafe { context::active_groups(self.0.as_ptr(), class) }
     }
 
     /// Whether any of the groups is on the PMU.
@@ -186,7 +178,9 @@ impl<'a> PmuContext<'a> for Walk<'a> {
 
     #[inline(always)]
     fn cgroups(&self) -> impl Iterator<Item = &'a Home<'a, Leader<'a>>> {
-        let mut homes = Cgroup::running_in(self.share.context(), self.cpu).map(|c| c.homes(None));
+        // SAFETY: The context is this CPU's or its task's.
+        let running = unsafe { Cgroup::running_in(self.share.context(), self.cpu) };
+        let mut homes = running.map(|cgroup| cgroup.homes(None));
         core::iter::from_fn(move || homes.as_mut()?.next())
     }
 
@@ -258,25 +252,26 @@ impl<'a> PmuContext<'a> for Walk<'a> {
 
     #[inline(always)]
     fn add(&self, group: Leader<'a>) -> bool {
-        // SAFETY: The policies add only inactive groups of this share, with the PMU stopped.
+        // SAFETY: The group is valid and its context locked. The core checks the rest.
         unsafe { bindings::perf_hook_group_sched_in(group.as_ptr()) }
     }
 
     #[inline(always)]
     fn remove(&self, group: Leader<'a>) {
-        // SAFETY: The policies remove only groups of this share, with the PMU stopped.
+        // SAFETY: The group is valid and its context locked. The core checks the rest.
         unsafe { bindings::perf_hook_group_sched_out(group.as_ptr()) }
     }
 
     #[inline(always)]
-    fn hand_over(&self, from: Leader<'a>, to: Leader<'a>) {
-        // SAFETY: The policies pass an active and an inactive group of this share, and only after
-        // `can_replace` has checked the rest of what the core asks for.
-        unsafe { bindings::perf_hook_group_handover(from.as_ptr(), to.as_ptr()) }
+    fn hand_over(&self, from: Leader<'a>, to: Leader<'a>) -> Result<(), Stat> {
+        // SAFETY: The groups are valid and their contexts locked. The core checks the rest.
+        let done = unsafe { bindings::perf_hook_group_try_handover(from.as_ptr(), to.as_ptr()) };
+        done.then_some(())
+            .ok_or_else(|| twin::refusal(from.event(), to.event()))
     }
 
     fn fail(&self, group: Leader<'a>) {
-        // SAFETY: The policies fail only inactive pinned groups of this share.
+        // SAFETY: The group is valid and its context locked. The core checks the rest.
         unsafe { bindings::perf_hook_group_error(group.as_ptr()) }
     }
 

@@ -7,62 +7,111 @@
 use super::leader::Leader;
 use crate::{
     bindings::{self, rb_node, rb_root},
-    policy::tree::{Side, Tree},
+    policy::{
+        group::Group,
+        index::Fault,
+        tree::{Key, Tree},
+    },
 };
 use core::{cell::UnsafeCell, ptr};
 
 /// # Invariants
 ///
-/// Every node is the [`Leader::tree_node`] of a group in the context that the tree belongs to. The
-/// index unlinks a group when the core reports that it leaves.
+/// Every node is the [`Leader::tree_node`] of a group whose index has this tree for its class, and
+/// no two have the same [`Key`]. That no group stays here after it has left its context is an
+/// invariant of [`Leader`].
 #[derive(Default)]
 pub(crate) struct RbTree(UnsafeCell<rb_root>);
 
-fn child_link(node: Leader<'_>, side: Side) -> *mut *mut rb_node {
-    let node = node.tree_node();
-    // SAFETY: `node` lies within a valid event.
-    unsafe {
-        match side {
-            Side::Left => &raw mut (*node).rb_left,
-            Side::Right => &raw mut (*node).rb_right,
+/// Where a search has ended.
+struct Search<'a> {
+    /// The first group whose key is wanted.
+    found: Option<Leader<'a>>,
+    /// The vacant link just before that group, and the node that has it.
+    link: *mut *mut rb_node,
+    parent: *mut rb_node,
+}
+
+impl RbTree {
+    /// Follows only the tree's own links: those of a group that is not in it may be stale.
+    fn search<'a>(&self, wanted: impl Fn(Key) -> bool) -> Search<'a> {
+        let mut search = Search {
+            found: None,
+            // SAFETY: The root is valid.
+            link: unsafe { &raw mut (*self.0.get()).rb_node },
+            parent: ptr::null_mut(),
+        };
+        // SAFETY: The link is the root's or a node's. By the invariant it is null or leads to a
+        // group of the context, whose lock is held while a reference to the tree exists.
+        while let Some(group) = unsafe { Leader::from_tree_node(*search.link) } {
+            search.parent = group.tree_node();
+            let is_wanted = wanted(Key::of(group));
+            if is_wanted {
+                search.found = Some(group);
+            }
+            // SAFETY: The node lies within a valid event.
+            search.link = unsafe {
+                match is_wanted {
+                    true => &raw mut (*search.parent).rb_left,
+                    false => &raw mut (*search.parent).rb_right,
+                }
+            };
         }
+        search
+    }
+
+    /// Searches for the key of `group`, which no other tree can hold.
+    #[inline(never)]
+    fn locate<'a>(&self, group: Leader<'a>) -> Result<Search<'a>, Fault> {
+        if !ptr::eq(group.index().tree(group.class()), self) {
+            return Err(Fault::Tree);
+        }
+        let key = Key::of(group);
+        let mut search = self.search(|other| other >= key);
+        search.found = search.found.filter(|&found| Key::of(found) == key);
+        Ok(search)
     }
 }
 
 impl<'a> Tree<Leader<'a>> for RbTree {
-    fn root(&self) -> Option<Leader<'a>> {
-        // SAFETY: By the invariant, the root is null or a group of the locked context.
-        unsafe { Leader::from_tree_node((*self.0.get()).rb_node) }
+    fn first(&self, wanted: impl Fn(Key) -> bool) -> Option<Leader<'a>> {
+        self.search(wanted).found
     }
 
-    fn child(&self, node: Leader<'a>, side: Side) -> Option<Leader<'a>> {
-        // SAFETY: `node` is in the tree, so by the invariant so is its child, unless it is null.
-        unsafe { Leader::from_tree_node(*child_link(node, side)) }
-    }
-
-    fn link(&self, node: Leader<'a>, place: Option<(Leader<'a>, Side)>) {
-        let (root, node) = (self.0.get(), node.tree_node());
-        let parent = place.map_or(ptr::null_mut(), |(parent, _)| parent.tree_node());
-        // SAFETY: The place is vacant and `node` is in no tree. This is `rb_link_node()`, which is
-        // inline, and then the rebalancing that must follow it.
+    fn link(&self, group: Leader<'a>) -> Result<(), Fault> {
+        let place = self.locate(group)?;
+        if place.found.is_some() {
+            return Err(Fault::Tree);
+        }
+        let node = group.tree_node();
+        // SAFETY: The link is vacant, and `group` is in no tree since its key is not in this one.
+        // This is `rb_link_node()`, which is inline, and then the rebalancing that must follow it.
         unsafe {
             node.write(rb_node {
-                __rb_parent_color: parent as usize,
+                __rb_parent_color: place.parent as usize,
                 ..Default::default()
             });
-            *place.map_or(&raw mut (*root).rb_node, |(at, side)| child_link(at, side)) = node;
-            bindings::rb_insert_color(node, root);
+            *place.link = node;
+            bindings::rb_insert_color(node, self.0.get());
         }
+        Ok(())
     }
 
-    fn unlink(&self, node: Leader<'a>) {
-        // SAFETY: The index unlinks only the holder of a queue, which is in this tree.
-        unsafe { bindings::rb_erase(node.tree_node(), self.0.get()) }
+    fn unlink(&self, group: Leader<'a>) -> Result<(), Fault> {
+        if self.locate(group)?.found != Some(group) {
+            return Err(Fault::Tree);
+        }
+        // SAFETY: The search has found the node in this tree.
+        unsafe { bindings::rb_erase(group.tree_node(), self.0.get()) };
+        Ok(())
     }
 
-    fn replace(&self, old: Leader<'a>, new: Leader<'a>) {
-        // SAFETY: `old` holds a queue in this tree. `new` is another group of that queue, so it
-        // has the same key and is in no tree.
-        unsafe { bindings::rb_replace_node(old.tree_node(), new.tree_node(), self.0.get()) }
+    fn replace(&self, old: Leader<'a>, new: Leader<'a>) -> Result<(), Fault> {
+        if old == new || self.locate(new)?.found != Some(old) {
+            return Err(Fault::Tree);
+        }
+        // SAFETY: `old` is the one node that has the key of `new`, so `new` is in no tree.
+        unsafe { bindings::rb_replace_node(old.tree_node(), new.tree_node(), self.0.get()) };
+        Ok(())
     }
 }

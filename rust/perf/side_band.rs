@@ -5,7 +5,7 @@
 //! Records are written under RCU alone, so they cannot use the group tree. The lists run through
 //! `sb_list`, which the core leaves unused in a task's events.
 
-use super::{context::Context, event::Event};
+use super::event::Event;
 use crate::bindings::{self, hlist_head, hlist_node, perf_event};
 use core::{cell::UnsafeCell, iter, mem::offset_of};
 use kernel::sync::atomic::{Acquire, Atomic};
@@ -29,8 +29,10 @@ impl SideBand {
             .get()
     }
 
-    /// Must be called under the context's lock, before the context is published.
-    pub(super) fn clear(&self) {
+    /// # Safety
+    ///
+    /// The context must be locked, and not published.
+    pub(super) unsafe fn clear(&self) {
         for list in self.by_cpu.iter().chain([&self.any_cpu]) {
             // SAFETY: Nobody reads the lists of a context that is not published.
             unsafe { list.get().write(hlist_head::default()) };
@@ -61,37 +63,44 @@ impl SideBand {
     }
 }
 
-/// The list that `event` belongs on. Address filters follow the mappings made on any CPU.
-#[inline(always)]
-fn list_of(ctx: Context<'_>, event: Event<'_>) -> Option<*mut hlist_head> {
-    let filters = event.has_address_filters();
-    (ctx.is_task() && event.has_side_band())
-        .then(|| ctx.slot().side_band.list(event.cpu().filter(|_| !filters)))
-}
-
 impl Event<'_> {
-    /// Whether the event belongs on a list, if it is a task's.
+    /// The list that the event belongs on. Address filters follow the mappings made on any CPU.
+    ///
+    /// # Safety
+    ///
+    /// The event must be in its context, or just leaving it.
     #[inline(always)]
-    pub(crate) fn has_side_band(self) -> bool {
-        self.wants_side_band() || self.has_address_filters()
+    unsafe fn side_band_list(self) -> Option<*mut hlist_head> {
+        // SAFETY: The caller's duty.
+        let filters = unsafe { self.has_address_filters() };
+        let ctx = self.context();
+        ((filters || self.wants_side_band()) && ctx.is_task())
+            .then(|| ctx.slot().side_band.list(self.cpu().filter(|_| !filters)))
     }
 
-    /// To be called once for each event of a context whose adoption has begun.
+    /// # Safety
+    ///
+    /// The event must be in a context whose lists were cleared in this generation, and on none.
     #[inline(always)]
-    pub(crate) fn join_side_band(self) {
-        if let Some(list) = list_of(self.context(), self) {
-            // SAFETY: The lock excludes other writers, and `sb_list` is ours and on no live list.
-            unsafe { bindings::rust_perf_hlist_add_rcu(field_ptr!(self, sb_list).cast(), list) }
+    pub(super) unsafe fn join_side_band(self) {
+        // SAFETY: The lock excludes other writers, and `sb_list` is ours and on no live list.
+        unsafe {
+            if let Some(list) = self.side_band_list() {
+                bindings::rust_perf_hlist_add_rcu(field_ptr!(self, sb_list).cast(), list)
+            }
         }
     }
 
-    /// To be called when the event leaves an adopted context.
-    #[inline(always)]
-    pub(crate) fn leave_side_band(self) {
-        if list_of(self.context(), self).is_some() {
-            // SAFETY: What `list_of` tests never changes, so the event has joined. The core frees
-            // events only after a grace period.
-            unsafe { bindings::rust_perf_hlist_del_rcu(field_ptr!(self, sb_list).cast()) }
+    /// # Safety
+    ///
+    /// The event must be leaving its context, and have joined since the lists were cleared.
+    pub(super) unsafe fn leave_side_band(self) {
+        // SAFETY: What `side_band_list` tests never changes, so the event is on that list. The
+        // core frees events only after a grace period.
+        unsafe {
+            if self.side_band_list().is_some() {
+                bindings::rust_perf_hlist_del_rcu(field_ptr!(self, sb_list).cast())
+            }
         }
     }
 }

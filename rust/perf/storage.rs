@@ -60,6 +60,16 @@ impl<T: Default> Stamped<T> {
         }
     }
 
+    /// Has the value read as fresh from now on.
+    ///
+    /// # Safety
+    ///
+    /// `this` must be valid for writes, and no reference to the value may exist.
+    pub(super) unsafe fn discard(this: *mut Self) {
+        // SAFETY: The caller's duty. No generation is zero.
+        unsafe { (*this).generation = 0 };
+    }
+
     /// # Safety
     ///
     /// `this` must be valid for writes.

@@ -136,11 +136,10 @@ impl<'a, G: Group<'a>> Change<G> {
         let Some(slot @ &mut Some(new)) = twin else {
             return ctx.count(Stat::RefusedNoTwin, 1);
         };
-        if let Err(reason) = new.can_replace(old) {
+        if let Err(reason) = ctx.hand_over(old, new) {
             return ctx.count(reason, 1);
         }
         *slot = None;
-        ctx.hand_over(old, new);
         ctx.count(Stat::GroupsHandedOver, 1);
         end_wait(new);
         new.set(Flag::Followed, false);
@@ -164,7 +163,7 @@ impl<'a, G: Group<'a>> Change<G> {
                 active()
                     .filter(|group| !group.is(Flag::Kept))
                     .for_each(|group| ctx.remove(group));
-                arrivals.all(|&group| try_add(ctx, group))
+                arrivals.all(|&group| try_add(ctx, group) == State::Active)
             });
             if !all_fit {
                 return Err(Stat::FullAddFailed);

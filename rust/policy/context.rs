@@ -65,12 +65,15 @@ pub trait PmuContext<'a> {
     fn begin_walk(&self) -> bool;
     /// Runs `work` with the PMU stopped, as [`Self::add`] and [`Self::remove`] need.
     fn paused<R>(&self, work: impl FnOnce() -> R) -> R;
-    /// Tries to put an inactive group on the PMU.
+    /// Tries to put an inactive group on the PMU. If it does not fit, the members that went on
+    /// come off again as in [`Self::remove`].
     fn add(&self, group: Self::Group) -> bool;
+    /// Takes a group off the PMU, if it is on. Any member that has a disable pending is then off,
+    /// the leader too. After the CPU's last enabled cgroup event, no cgroup counts as running.
     fn remove(&self, group: Self::Group);
-    /// Moves running counters. [`Group::can_replace`] must have agreed.
-    fn hand_over(&self, from: Self::Group, to: Self::Group);
-    /// Puts a pinned group into the error state.
+    /// Moves the counters of an active cgroup's group to an inactive one, or says why it cannot.
+    fn hand_over(&self, from: Self::Group, to: Self::Group) -> Result<(), Stat>;
+    /// Puts an inactive pinned group into the error state, which also turns it off.
     fn fail(&self, group: Self::Group);
     fn update_user_page(&self, group: Self::Group);
 
@@ -107,13 +110,14 @@ pub(super) fn for_each_queue<'a, C: PmuContext<'a>>(
     }
 }
 
-/// Tries to put `group` on the PMU, and remembers how full a PMU it does and does not fit on.
+/// Tries to put an inactive group on the PMU, and remembers how full a PMU it does and does not
+/// fit on. Returns its new state, which can be any: see [`PmuContext::add`].
 #[inline(always)]
-pub(super) fn try_add<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> bool {
+pub(super) fn try_add<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> State {
     let occupied = ctx.occupied();
     if !ctx.add(group) {
         note_failure(ctx, group);
-        return false;
+        return group.state();
     }
     ctx.count(Stat::GroupsPlaced, 1);
     end_wait(group);
@@ -124,7 +128,7 @@ pub(super) fn try_add<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> bool {
             .set(group.misfit_at.get().max(occupied.saturating_add(1)));
         group.set(Flag::Unfit, false);
     }
-    true
+    State::Active
 }
 
 fn note_failure<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) {

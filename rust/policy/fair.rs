@@ -30,21 +30,27 @@ fn fill<'a>(ctx: &impl PmuContext<'a>, mode: Mode) {
             State::Active => {}
             State::Inactive if group.size.get() == 0 => {
                 group.set(Flag::Passed, true);
-                waiting |= !try_add(ctx, group);
+                waiting |= try_add(ctx, group) == State::Inactive;
             }
             State::Inactive if conflicts(ctx, group) => {
                 (waiting, stopped) = (true, ctx.is_exclusive() || !packer.skip(group));
             }
             State::Inactive => {
-                if !packer.admits(group, ctx.occupied()) {
-                    ctx.count(Stat::GroupsSkipped, 1);
-                } else if try_add(ctx, group) {
-                    packer.placed(group);
-                    continue;
+                if packer.admits(group, ctx.occupied()) {
+                    match try_add(ctx, group) {
+                        State::Active => {
+                            packer.placed(group);
+                            continue;
+                        }
+                        State::Off => {
+                            queue.park(group);
+                            continue;
+                        }
+                        State::Inactive => packer.refused(group, is_alone(ctx)),
+                    }
                 } else {
-                    packer.refused(group, is_alone(ctx));
+                    ctx.count(Stat::GroupsSkipped, 1);
                 }
-
                 (waiting, stopped) = (true, !packer.pass(ctx, group, ctx.occupied()));
             }
         }
@@ -163,7 +169,7 @@ pub fn refill<'a, C: PmuContext<'a>>(cpu: Option<&C>, task: Option<&C>) {
 }
 
 /// Deals with one group that is new, enabled or grown, and that may run here, without touching
-/// the others. Returns `false` if it has a claim to counters that they hold.
+/// the others. Returns `false` if it has a claim to counters that they hold, or has freed its own.
 pub(super) fn place<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> bool {
     if !ctx.begin_walk() || group.state() == State::Off {
         return true;
@@ -177,14 +183,22 @@ pub(super) fn place<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> bool {
         && (ctx.is_task() || !ctx.rival_is_active());
     let is_full = ctx.is_waiting() && ctx.occupied() >= ctx.state().capacity();
     let hopeless = may_wait && is_full && group.size.get() != 0;
-    let added = !hopeless
-        && ctx.paused(|| {
-            ctx.remove(group);
-            try_add(ctx, group)
-        });
-    if !added && may_wait {
+    let state = match hopeless {
+        true => State::Inactive,
+        false => ctx.paused(|| add_again(ctx, group)),
+    };
+    if state == State::Inactive && may_wait {
         leave_waiting(ctx);
         ctx.update_user_page(group);
     }
-    added || may_wait
+    state == State::Active || may_wait
+}
+
+/// A group that is on the PMU takes a new member only by coming off, which can turn it off.
+fn add_again<'a, C: PmuContext<'a>>(ctx: &C, group: C::Group) -> State {
+    ctx.remove(group);
+    match group.state() {
+        State::Inactive => try_add(ctx, group),
+        state => state,
+    }
 }

@@ -6,7 +6,6 @@ use super::{
     index::{Home, Index},
     queue::QueueHead,
     ring::Link,
-    stat::Stat,
     tree::Tree,
 };
 use core::{cell::Cell, ops::Deref};
@@ -44,8 +43,6 @@ pub struct Shape {
     pub size: u8,
     /// A hash of what they count: groups that differ in it are not twins.
     pub signature: u32,
-    /// It is of the common kind, for which [`Group::can_replace`] has less to compare.
-    pub is_plain: bool,
 }
 
 /// A handle on a group leader, valid for `'a`.
@@ -70,8 +67,6 @@ pub trait Group<'a>: Copy + Eq + Deref<Target = Node<Self>> + 'a {
     fn is_mapped(self) -> bool;
     /// Whether the C core takes the group for pure software. A group of size zero may not be.
     fn is_software(self) -> bool;
-    /// Whether this inactive group can take over the counters of `from`, or why not.
-    fn can_replace(self, from: Self) -> Result<(), Stat>;
 
     /// The clock of the group's task, cgroup or CPU, in ns. It stops while that does not run.
     fn clock(self) -> u64;
@@ -104,8 +99,6 @@ pub(super) enum Flag {
     Waited = 1 << 8,
     /// A group behind it may have gone on the PMU.
     Passed = 1 << 9,
-    /// See [`Shape::is_plain`].
-    Plain = 1 << 10,
 }
 
 /// The policies' storage in a group leader. All zeroes is a group that is in no index.
@@ -168,11 +161,6 @@ impl<G> Node<G> {
 
     pub fn is_linked(&self) -> bool {
         self.is(Flag::Linked)
-    }
-
-    #[inline(always)]
-    pub fn is_plain(&self) -> bool {
-        self.is(Flag::Plain)
     }
 
     /// Forgets whatever an earlier index left here.

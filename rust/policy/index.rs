@@ -24,6 +24,7 @@ named_enum! {
         Cache => "the first-event cache differs from the tree",
         Queue => "a queue is corrupt",
         Unlocked => "a context changed while it was being indexed",
+        Active => "an active list differs from the states of the groups",
     }
 }
 
@@ -79,6 +80,12 @@ impl<'a, G: Group<'a>> Home<'a, G> {
 }
 
 /// The policies' storage in a PMU context. All zeroes is an empty one.
+///
+/// # Invariants
+///
+/// A group is reachable from here, from a cgroup's [`Home`] or from another group only between
+/// [`Self::adopt`] and [`Self::remove`]. The handles that are stored meanwhile outlive the hook
+/// that made them, so the kernel's memory safety rests on this: the index is trusted code.
 pub struct Index<'a, G: Group<'a>> {
     pinned: G::Tree,
     flexible: G::Tree,
@@ -119,7 +126,7 @@ impl<'a, G: Group<'a, Tree: Default>> Default for Index<'a, G> {
 }
 
 impl<'a, G: Group<'a>> Index<'a, G> {
-    pub(super) fn tree(&self, class: Class) -> &G::Tree {
+    pub fn tree(&self, class: Class) -> &G::Tree {
         match class {
             Class::Pinned => &self.pinned,
             Class::Flexible => &self.flexible,
@@ -220,33 +227,35 @@ impl<'a, G: Group<'a>> Index<'a, G> {
 
     /// Adds `group` at the back of its queue.
     #[inline(always)]
-    pub fn insert(&'a self, group: G) {
-        self.adopt(group, self.next_ticket());
+    pub fn insert(&'a self, group: G) -> Result<(), Fault> {
+        self.adopt(group, self.next_ticket())
     }
 
     /// Adds `group` with the ticket that it has in the C core. Those of one queue must come in
     /// order, and before any call to [`Self::insert`].
     #[inline(always)]
-    pub fn adopt(&'a self, group: G, ticket: u64) {
+    pub fn adopt(&'a self, group: G, ticket: u64) -> Result<(), Fault> {
         self.reserve(ticket);
         group::reset(group);
         group.ticket.set(ticket);
-        self.turn_to(group)
-            .unwrap_or_else(|| self.create_queue(group))
+        let queue = self.turn_to(group);
+        queue
+            .map_or_else(|| self.create_queue(group), Ok)?
             .push(group);
+        Ok(())
     }
 
     #[inline(never)]
-    fn create_queue(&'a self, holder: G) -> Queue<G> {
+    fn create_queue(&'a self, holder: G) -> Result<Queue<G>, Fault> {
+        self.tree(holder.class()).link(holder)?;
         let queue = Queue::new(holder);
-        tree::insert(self.tree(holder.class()), queue);
         if let Some(home) = self.home_of(holder) {
             holder
                 .head
                 .next
                 .set(home.list(holder.class()).replace(Some(holder)));
         }
-        queue
+        Ok(queue)
     }
 
     #[inline(always)]
@@ -256,14 +265,14 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         queue.remove(group);
         group.forget();
         if queue.0 == group {
-            self.pass_on(queue);
+            self.pass_on(queue)?;
         }
         Ok(())
     }
 
     /// Moves a queue out of a holder that has left it, or drops the queue if it is empty.
     #[inline(never)]
-    fn pass_on(&'a self, queue: Queue<G>) {
+    fn pass_on(&'a self, queue: Queue<G>) -> Result<(), Fault> {
         let group = queue.0;
 
         // Groups tend to leave oldest or newest first, so an heir at the back seldom passes it on.
@@ -274,7 +283,7 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         match heir {
             Some(heir) => {
                 heir.head.take_from(&group.head);
-                self.tree(group.class()).replace(group, heir);
+                self.tree(group.class()).replace(group, heir)
             }
             None => self.tree(group.class()).unlink(group),
         }

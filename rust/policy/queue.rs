@@ -149,7 +149,6 @@ impl<'a, G: Group<'a>> Queue<G> {
         let shape = group.shape();
         group.size.set(shape.size);
         group.signature.set(shape.signature);
-        group.set(Flag::Plain, shape.is_plain);
         group.misfit_at.set(UNKNOWN);
         group.set(Flag::Unfit, false);
         let digest = &self.0.head.digest;

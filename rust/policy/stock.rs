@@ -25,7 +25,7 @@ pub(super) fn walk_pinned<'a>(ctx: &impl PmuContext<'a>) {
             State::Off | State::Active => {}
             State::Inactive => {
                 let allowed = group.is_software() || !full && !conflicts(ctx, group);
-                if !(allowed && try_add(ctx, group)) {
+                if !allowed || try_add(ctx, group) == State::Inactive {
                     full = true;
                     ctx.fail(group);
                 }
@@ -47,8 +47,8 @@ pub(super) fn walk<'a>(ctx: &impl PmuContext<'a>) {
             continue;
         }
         if group.is_software() {
-            full |= !try_add(ctx, group);
-        } else if full || conflicts(ctx, group) || !try_add(ctx, group) {
+            full |= try_add(ctx, group) == State::Inactive;
+        } else if full || conflicts(ctx, group) || try_add(ctx, group) == State::Inactive {
             if !full && !ctx.rival_is_active() && ctx.active(Class::Flexible).next().is_none() {
                 group.set(Flag::Unfit, !ctx.is_exclusive());
             }

@@ -99,10 +99,9 @@ fn swap<'a, C: PmuContext<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Grou
     let (mut old, mut new, mut handed) = (first_old, first_new, 0u64);
     let complete = loop {
         let states = (old.state(), new.state());
-        if states != (State::Active, State::Inactive) || new.can_replace(old).is_err() {
+        if states != (State::Active, State::Inactive) || ctx.hand_over(old, new).is_err() {
             break false;
         }
-        ctx.hand_over(old, new);
         end_wait(new);
         handed = handed.wrapping_add(1);
         old = from.ready().around(old).unwrap_or(first_old);
@@ -149,10 +148,9 @@ fn follow<'a, C: PmuContext<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Gr
             return false;
         };
         in_turn &= Some(new) == next;
-        if !in_turn && !turn::may_borrow(new, interval) || new.can_replace(old).is_err() {
+        if !in_turn && !turn::may_borrow(new, interval) || ctx.hand_over(old, new).is_err() {
             return false;
         }
-        ctx.hand_over(old, new);
         end_wait(new);
         new.set(Flag::Followed, !in_turn);
         (next, handed) = (ring.around(new), handed.wrapping_add(1));

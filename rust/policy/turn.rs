@@ -64,21 +64,19 @@ pub(super) fn any_due<'a>(ctx: &impl PmuContext<'a>) -> bool {
 /// Sends the groups whose turn is over to the back. All must be off the PMU.
 pub(super) fn end_turns<'a>(ctx: &impl PmuContext<'a>) {
     let may_move = ctx.settings().rotation() && !ctx.is_held();
-    ctx.count(
-        if may_move {
-            Stat::Rotations
-        } else {
-            Stat::RotationsHeld
-        },
-        1,
-    );
     let forget = ctx.state().stagger.rarely(ctx.now());
+    let mut moved = false;
     for_each_queue(ctx, Class::Flexible, |_, queue| {
         queue.0.head.planned_at.set(ticks(queue.0.clock()));
         if may_move {
-            end_turns_in(ctx, queue, forget);
+            moved |= end_turns_in(ctx, queue, forget);
         }
     });
+    if moved {
+        ctx.count(Stat::Rotations, 1);
+    } else if !may_move {
+        ctx.count(Stat::RotationsHeld, 1);
+    }
 }
 
 /// The rest of a turn that `group` takes to the back with it, if its turn is over.
@@ -96,7 +94,8 @@ fn overrun<'a>(group: impl Group<'a>, interval: i32) -> Option<i32> {
 }
 
 /// With `forget`, the groups that move also lose what is known about where they do not fit.
-fn end_turns_in<'a, C: PmuContext<'a>>(ctx: &C, queue: Queue<C::Group>, forget: bool) {
+/// Returns whether any turn has ended.
+fn end_turns_in<'a, C: PmuContext<'a>>(ctx: &C, queue: Queue<C::Group>, forget: bool) -> bool {
     // A group that has run from one interrupt to the next must carry nothing over.
     let interval = span(ctx.state().stagger.current(ctx.interval()));
     let (ring, now) = (queue.ready(), queue.0.head.planned_at.get());
@@ -104,7 +103,7 @@ fn end_turns_in<'a, C: PmuContext<'a>>(ctx: &C, queue: Queue<C::Group>, forget: 
 
     // Groups that had to wait go to the back first, and so end up ahead of those that did not.
     // Otherwise the same one of several that mostly run would always be the one to wait.
-    let mut only_waited = true;
+    let (mut only_waited, mut ended) = (true, false);
     loop {
         let (mut patience, mut in_turn, mut again) = (LOOKAHEAD, true, false);
         for group in ring.iter() {
@@ -133,6 +132,7 @@ fn end_turns_in<'a, C: PmuContext<'a>>(ctx: &C, queue: Queue<C::Group>, forget: 
                 group.set(Flag::Ran, carry >= interval >> 1);
                 group.set(Flag::Waited, false);
                 group.set(Flag::Passed, false);
+                ended = true;
             }
             queue.requeue(group, ctx.index().next_ticket(), now);
             if forget {
@@ -140,7 +140,7 @@ fn end_turns_in<'a, C: PmuContext<'a>>(ctx: &C, queue: Queue<C::Group>, forget: 
             }
         }
         if !again {
-            break;
+            return ended;
         }
         only_waited = false;
     }
