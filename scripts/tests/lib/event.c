@@ -105,15 +105,20 @@ int group_open(struct perf_event_attr attr, struct target target, int size)
 	attr.pinned = 0;
 	attr.exclusive = 0;
 	attr.disabled = 0;
-	for (int i = 1; i < size; i++)
+	for (int i = 1; i < size; i++) {
+		attr = next_kind(attr);
 		event_open(attr, target, leader);
+	}
 	return leader;
 }
 
 void events_open(int *fds, int count, struct perf_event_attr attr, struct target target)
 {
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count; i++) {
+		if (i)
+			attr = next_kind(attr);
 		fds[i] = event_open(attr, target, -1);
+	}
 }
 
 void events_close(const int *fds, int count)
@@ -210,20 +215,35 @@ double share_of(struct reading reading)
 }
 
 /* The driver refuses a group that could never fit. */
-int pmu_counters(void)
+static int largest_group(struct perf_event_attr attr)
 {
-	static int count;
-	int fds[MAX_COUNTERS];
+	int fds[MAX_COUNTERS], count = 0;
 
-	if (count)
-		return count;
 	while (count < MAX_COUNTERS) {
-		fds[count] = event_try(user_instructions(), SELF, count ? fds[0] : -1);
+		fds[count] = event_try(attr, SELF, count ? fds[0] : -1);
 		if (fds[count] < 0)
 			break;
 		count++;
 	}
 	events_close(fds, count);
+	return count;
+}
+
+int pmu_counters(void)
+{
+	static int count;
+
+	if (!count)
+		count = largest_group(user_instructions());
+	return count;
+}
+
+int general_counters(void)
+{
+	static int count;
+
+	if (!count)
+		count = largest_group(of_kind(user_instructions(), 0));
 	return count;
 }
 

@@ -153,8 +153,10 @@ static void prepare_machine(void)
 	if (interval)
 		mux_interval = atoi(file_read(interval));
 	/* Measured now: under C, and with events that are no case's proof. */
-	if (pmu_counters())
+	if (pmu_counters()) {
+		general_counters();
 		worker_calibrate();
+	}
 }
 
 static void parse_arguments(int argc, char **argv)

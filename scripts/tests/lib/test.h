@@ -152,9 +152,9 @@ struct perf_event_attr disabled(struct perf_event_attr attr);
 /* @leader is -1 for a group of its own. */
 int event_open(struct perf_event_attr attr, struct target target, int leader);
 int event_try(struct perf_event_attr attr, struct target target, int leader);
-/* @size like events, of which the leader alone is pinned, exclusive or disabled. */
+/* @attr and each next_kind(), of which the leader alone is pinned, exclusive or disabled. */
 int group_open(struct perf_event_attr attr, struct target target, int size);
-/* @count like events, each a group of its own. */
+/* @attr and each next_kind(), each a group of its own. */
 void events_open(int *fds, int count, struct perf_event_attr attr, struct target target);
 void events_close(const int *fds, int count);
 void event_enable(int fd);
@@ -178,9 +178,25 @@ double share_of(struct reading reading);
 
 /* How many instructions() events the PMU holds at once. */
 int pmu_counters(void);
+/* How many unlike() events it holds: on Intel, one less. */
+int general_counters(void);
 /* The sysfs file @name of the CPU's PMU, or NULL without one. */
 char *pmu_file(const char *name);
 void set_mux_interval(int ms);
+
+/*
+ * kind.c: each kind is another event to the driver, and takes a general counter.
+ * Our QEMU counts instructions on all of them; other machines do not.
+ */
+
+#define KINDS	750
+
+/* @attr with another event. The kinds repeat after KINDS. */
+struct perf_event_attr of_kind(struct perf_event_attr attr, int kind);
+/* The first kind that this process has not used. Open one result twice for twins. */
+struct perf_event_attr unlike(struct perf_event_attr attr);
+/* The kind after that of @attr. An event that is of no kind stays as it is. */
+struct perf_event_attr next_kind(struct perf_event_attr attr);
 
 /* ring.c */
 

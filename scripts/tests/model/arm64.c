@@ -6,17 +6,26 @@
 
 #define LONG_EVENT	1	/* in config1 */
 
-PROOF(long_events_sample, "exact")
+static void check_long_samples(struct perf_event_attr attr)
 {
-	struct perf_event_attr attr = user_instructions();
 	struct sampler samplers[3];
 
 	attr.config1 = LONG_EVENT;
-	for (int i = 0; i < ARRAY_SIZE(samplers); i++)
+	for (int i = 0; i < ARRAY_SIZE(samplers); i++, attr = next_kind(attr))
 		samplers[i] = sampler_open(attr, (i + 1) * PERIOD);
 	count_loop(30 * PERIOD + PERIOD / 2);
 	for (int i = 0; i < ARRAY_SIZE(samplers); i++)
 		check_exact_samples(&samplers[i]);
+}
+
+PROOF(long_events_sample, "exact")
+{
+	check_long_samples(user_instructions());
+}
+
+PROOF(long_kinds_sample, "exact")
+{
+	check_long_samples(unlike(user_instructions()));
 }
 
 /* Cycles go on while the CPU idles, so this takes few instructions. */

@@ -35,6 +35,7 @@ static void check_loops(struct perf_event_attr attr, int counters)
 PROOF(every_counter_counts_a_loop, "exact")
 {
 	check_loops(user_instructions(), profile()->counters);
+	check_loops(unlike(user_instructions()), profile()->general_counters);
 }
 
 PROOF(a_cycle_is_an_instruction, "exact")
@@ -88,15 +89,14 @@ PROOF(a_faulting_instruction_counts_once, "exact")
 	CHECK_EQ(faulting, count_stores(memory, 100));
 }
 
-PROOF(user_and_kernel_add_up, "exact")
+static void check_user_and_kernel(struct perf_event_attr user_only,
+				  struct perf_event_attr kernel_only)
 {
-	struct perf_event_attr kernel_only = instructions();
 	int all, user, kernel;
 
-	run_realtime();
 	kernel_only.exclude_user = 1;
 	all = event_open(disabled(instructions()), SELF, -1);
-	user = event_open(user_instructions(), SELF, all);
+	user = event_open(user_only, SELF, all);
 	kernel = event_open(kernel_only, SELF, all);
 	event_enable(all);
 	spin(5 * MS);
@@ -107,6 +107,14 @@ PROOF(user_and_kernel_add_up, "exact")
 	CHECK_GT(event_count(user), 5 * MS);
 	/* With no global control, the counters start and stop one after another. */
 	CHECK_NEAR(event_count(user) + event_count(kernel), event_count(all), 1000);
+	events_close((int[]){ kernel, user, all }, 3);
+}
+
+PROOF(user_and_kernel_add_up, "exact")
+{
+	run_realtime();
+	check_user_and_kernel(user_instructions(), instructions());
+	check_user_and_kernel(unlike(user_instructions()), unlike(instructions()));
 }
 
 /* Raw readings of the counter that the user page calls @index, around a loop. */

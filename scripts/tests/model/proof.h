@@ -15,6 +15,7 @@ struct profile {
 	const char *guest;
 	const char *banner;	/* in the kernel's log */
 	int counters;		/* that can count instructions */
+	int general_counters;
 	int width;
 	int rmids;
 	int l3_domains;

@@ -66,6 +66,17 @@ PROOF(every_counter_samples, "exact")
 		check_exact_samples(&samplers[i]);
 }
 
+PROOF(every_general_counter_samples_a_kind, "exact")
+{
+	struct sampler samplers[profile()->general_counters];
+
+	for (int i = 0; i < ARRAY_SIZE(samplers); i++)
+		samplers[i] = sampler_open(unlike(user_instructions()), (i + 1) * PERIOD);
+	count_loop(60 * PERIOD + PERIOD / 2);
+	for (int i = 0; i < ARRAY_SIZE(samplers); i++)
+		check_exact_samples(&samplers[i]);
+}
+
 PROOF(kernel_mode_is_sampled, "exact")
 {
 	struct sampler sampler = sampler_open(instructions(), PERIOD);
