@@ -18,9 +18,9 @@ static uint64_t config_of(int kind)
 
 struct perf_event_attr of_kind(struct perf_event_attr attr, int kind)
 {
-	kind %= KINDS;
+	kind %= EVENT_KINDS;
 	if (kind == unused_kind)
-		unused_kind = (kind + 1) % KINDS;
+		unused_kind = (kind + 1) % EVENT_KINDS;
 	attr.type = PERF_TYPE_RAW;
 	attr.config = config_of(kind);
 	return attr;
@@ -33,7 +33,7 @@ struct perf_event_attr unlike(struct perf_event_attr attr)
 
 struct perf_event_attr next_kind(struct perf_event_attr attr)
 {
-	for (int kind = 0; attr.type == PERF_TYPE_RAW && kind < KINDS; kind++)
+	for (int kind = 0; attr.type == PERF_TYPE_RAW && kind < EVENT_KINDS; kind++)
 		if (attr.config == config_of(kind))
 			return of_kind(attr, kind + 1);
 	return attr;

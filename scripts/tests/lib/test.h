@@ -189,9 +189,9 @@ void set_mux_interval(int ms);
  * Our QEMU counts instructions on all of them; other machines do not.
  */
 
-#define KINDS	750
+#define EVENT_KINDS	750
 
-/* @attr with another event. The kinds repeat after KINDS. */
+/* @attr with another event. The kinds repeat after EVENT_KINDS. */
 struct perf_event_attr of_kind(struct perf_event_attr attr, int kind);
 /* The first kind that this process has not used. Open one result twice for twins. */
 struct perf_event_attr unlike(struct perf_event_attr attr);

@@ -16,10 +16,10 @@ static __attribute__((__noinline__)) uint64_t count_with(struct perf_event_attr 
 PROOF(every_kind_counts_instructions, "exact")
 {
 	struct perf_event_attr attr = of_kind(user_instructions(), 0);
-	uint64_t expected = count_with(user_instructions()), configs[KINDS];
+	uint64_t expected = count_with(user_instructions()), configs[EVENT_KINDS];
 
 	CHECK_GT(expected, 1000);
-	for (int kind = 0; kind < KINDS; kind++, attr = next_kind(attr)) {
+	for (int kind = 0; kind < EVENT_KINDS; kind++, attr = next_kind(attr)) {
 		context("kind %d, config %#llx", kind, attr.config);
 		CHECK_EQ(count_with(attr), expected);
 		configs[kind] = attr.config;
@@ -35,7 +35,7 @@ PROOF(kinds_take_only_general_counters, "exact")
 	int leader = group_open(unlike(instructions()), SELF, counters);
 
 	CHECK_EQ(general_counters(), counters);
-	for (int kind = 0; kind < KINDS; kind++) {
+	for (int kind = 0; kind < EVENT_KINDS; kind++) {
 		context("kind %d", kind);
 		CHECK_ERRNO(event_try(of_kind(instructions(), kind), SELF, leader), EINVAL);
 	}
