@@ -25,7 +25,10 @@ def mutant(script: Path, arch: str, variants: list[str]) -> Path:
     """rust_perf.ko, built with the sed `script` applied to each of its Rust files."""
 
     def edit_file(content: bytes) -> bytes:
-        sed = subprocess.run(["sed", "-f", script], input=content, capture_output=True, check=False)
+        line = ["sed", "-f", script.name]
+        sed = subprocess.run(
+            line, input=content, cwd=script.parent, capture_output=True, check=False
+        )
         if sed.returncode:
             raise SuiteError(sed.stderr.decode().strip())
         return sed.stdout

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A module that breaks a precondition of the core changes nothing, and C takes over. */
+#include "pair.h"
+
+#define WORK		1000000L
+#define UNLIST		"100"
+
+/* What the core says to each call of misuse.rs, from task_share=1 on. */
+static const char *const refusals[] = {
+	"sched_in of a group that is not inactive",
+	"sched_in of a group that is not inactive",
+	"sched_in of no local group",
+	"sched_in of no local group",
+	"sched_in of a group that may not run here",
+	"sched_in on an enabled PMU",
+	"sched_out of no local group",
+	"sched_out of no local group",
+	"sched_out on an enabled PMU",
+	"error for a group that is not inactive and pinned",
+	"error for a group that is not inactive and pinned",
+	"error for no local group",
+	"error for a group that may not run here",
+	"handover from no active cgroup group",
+	"handover from no active cgroup group",
+	"handover to no inactive cgroup group of that PMU",
+	"handover to no inactive cgroup group of that PMU",
+	"handover to a group that may not run here",
+	"handover between unlike groups",
+	"entry of a cgroup that is not the next",
+	"walk of a context that is not local",
+	"time update of a context that is not local",
+	"user page update of no local group",
+	"start of a timer that is not local",
+	"adoption of an unlocked or empty context",
+};
+
+struct scene {
+	struct worker worker;
+	/* Each counts all of the worker's work. */
+	int busy[4];
+	/* Each counts nothing. */
+	int idle[3];
+};
+
+static int labelled(char label, struct perf_event_attr attr, struct target target)
+{
+	attr.sig_data = label;
+	return event_open(attr, target, -1);
+}
+
+static void spin_on_cpu_1(void *unused)
+{
+	pin_to_cpu(1);
+	count_on(SELF);
+	for (;;)
+		spin(WORK);
+}
+
+/* The caller shares the cgroup of the worker, so that its groups are on when settings change. */
+static struct scene set_scene(void)
+{
+	struct target foreign = in_cgroup(cgroup_make("foreign"), 0);
+	struct perf_event_attr attr = user_instructions();
+	char *path = cgroup_make("home");
+	struct target home = in_cgroup(path, 0);
+	struct scene scene = { .worker = worker_start(path, 0) };
+
+	setenv("RUST_PERF_KO", "/usr/local/bin/rust_perf.ko", 1);
+	spawn(spin_on_cpu_1, NULL);
+	sleep_ns(10 * MS);
+	cgroup_join(path, 0);
+	scene.busy[0] = labelled('P', pinned(attr), home);
+	scene.busy[1] = event_open(attr, home, scene.busy[0]);
+	scene.busy[2] = labelled('N', attr, home);
+	scene.busy[3] = labelled('U', unlike(attr), home);
+	scene.idle[0] = labelled('O', disabled(attr), home);
+	scene.idle[1] = labelled('F', attr, foreign);
+	scene.idle[2] = labelled('G', pinned(attr), foreign);
+	return scene;
+}
+
+/* The rest of the work is the caller's own. */
+static void check_counts(struct scene *scene)
+{
+	struct reading last[ARRAY_SIZE(scene->busy)];
+
+	for (int i = 0; i < ARRAY_SIZE(scene->busy); i++)
+		last[i] = event_read(scene->busy[i]);
+	worker_spin(&scene->worker, WORK);
+	for (int i = 0; i < ARRAY_SIZE(scene->busy); i++)
+		CHECK_RANGE(event_delta(scene->busy[i], &last[i]).value, WORK, WORK + 5000);
+	for (int i = 0; i < ARRAY_SIZE(scene->idle); i++)
+		CHECK_EQ(event_read(scene->idle[i]).running, 0);
+}
+
+TEST(wrong_calls_are_refused, .modes = MANUAL, .tag = "misuse")
+{
+	struct scene scene = set_scene();
+
+	file_write("/dev/kmsg", "expecting a warning at perf_hook_breach\n");
+	for (int i = 0; i < ARRAY_SIZE(refusals); i++) {
+		context("wrong call %d", i + 1);
+		module_load("check=1");
+		module_prove("groups_placed");
+		run_shell("dmesg -c", NULL);
+		module_set("task_share", format("%d", i + 1));
+		CHECK_STR(module_get("state"), format("failed: the core refused: %s", refusals[i]));
+		check_counts(&scene);
+		sleep_ns(50 * MS);
+		check_counts(&scene);
+		CHECK_STR(run_shell("dmesg | grep -c 'hooks misused'", NULL), "1");
+		CHECK_HAS(run_shell("dmesg", NULL), "rust_perf: failed: the core refused");
+		module_unload();
+	}
+}
+
+TEST(checking_mode_compares_the_active_lists, .modes = MANUAL, .tag = "misuse")
+{
+	set_scene();
+	module_load("check=1");
+	module_prove("groups_placed");
+	module_set("task_share", UNLIST);
+	CHECK_STR(module_get("state"),
+		  "failed: an active list differs from the states of the groups");
+}
