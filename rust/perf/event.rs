@@ -161,15 +161,12 @@ impl<'a> Event<'a> {
     }
 
     /// What was asked for, as far as it bears on how a counter is programmed.
-    pub(super) fn request(self) -> [u64; 7] {
+    pub(super) fn request(self) -> [u64; 4] {
         [
             field!(self, attr.type_).into(),
             field!(self, attr.config),
             self.flags() & !flag::DISABLED,
             field!(self, attr.__bindgen_anon_3.config1),
-            field!(self, attr.__bindgen_anon_4.config2),
-            field!(self, attr.config3),
-            field!(self, attr.config4),
         ]
     }
 

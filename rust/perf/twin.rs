@@ -43,8 +43,6 @@ pub(super) fn refusal(old: Event<'_>, new: Event<'_>) -> Stat {
     };
     if !is_supported(old) || !is_supported(new) {
         Stat::RefusedUnsupported
-    } else if (members(old).chain(members(new))).any(|event| field!(event, pending_disable) != 0) {
-        Stat::RefusedPendingDisable
     } else {
         Stat::RefusedNoTwin
     }

@@ -33,19 +33,7 @@ pub fn switch<'a, C: PmuContext<'a>>(
     arriving: impl Iterator<Item = &'a Home<'a, C::Group>>,
 ) -> Stat {
     ctx.count(Stat::SchedIns, 1);
-    let waiting = ctx.is_waiting();
-    let mirrored = match (sole_queue(ctx, leaving), sole_queue(ctx, arriving)) {
-        _ if ctx.index().unsettled.get() => {
-            ctx.index().unsettled.set(false);
-            false
-        }
-        // `stock` must not leave a group waiting that the full switch would place.
-        _ if waiting && ctx.settings().policy() == Policy::Stock => false,
-        (Some(Some(from)), Some(Some(to))) if waiting => follow(ctx, from, to),
-        (Some(Some(from)), Some(Some(to))) => swap(ctx, from, to),
-        (Some(None), Some(None)) => true,
-        _ => false,
-    };
+    let mirrored = mirror(ctx, leaving, arriving).unwrap_or(false);
     let way = if mirrored {
         Stat::CgroupSwitchesFast
     } else {
@@ -56,24 +44,50 @@ pub fn switch<'a, C: PmuContext<'a>>(
     way
 }
 
-/// The one flexible queue in `homes`, or `Some(None)` if they have no queue at all.
+/// Tries the first way. Returns whether that was all.
+#[inline(always)]
+fn mirror<'a, C: PmuContext<'a>>(
+    ctx: &C,
+    leaving: impl Iterator<Item = &'a Home<'a, C::Group>>,
+    arriving: impl Iterator<Item = &'a Home<'a, C::Group>>,
+) -> Result<bool, Several> {
+    if ctx.index().unsettled.get() {
+        ctx.index().unsettled.set(false);
+        return Ok(false);
+    }
+    // `stock` must not leave a group waiting that the full switch would place.
+    let waiting = ctx.is_waiting();
+    if waiting && ctx.settings().policy() == Policy::Stock {
+        return Ok(false);
+    }
+    Ok(match (sole_queue(ctx, leaving)?, sole_queue(ctx, arriving)?) {
+        (Some(from), Some(to)) if waiting => follow(ctx, from, to),
+        (Some(from), Some(to)) => swap(ctx, from, to),
+        (from, to) => from == to,
+    })
+}
+
+/// The cgroups have pinned groups, or flexible ones at several levels.
+struct Several;
+
+/// The one queue in `homes`, if they have any.
 #[inline(always)]
 fn sole_queue<'a, C: PmuContext<'a>>(
     ctx: &C,
     homes: impl Iterator<Item = &'a Home<'a, C::Group>>,
-) -> Option<Option<Queue<C::Group>>> {
+) -> Result<Option<Queue<C::Group>>, Several> {
     let mut found = None;
     for home in homes {
         if home.queue(ctx.index(), Class::Pinned).is_some() {
-            return None;
+            return Err(Several);
         }
         if let Some(queue) = home.queue(ctx.index(), Class::Flexible) {
             if found.replace(queue).is_some() {
-                return None;
+                return Err(Several);
             }
         }
     }
-    Some(found)
+    Ok(found)
 }
 
 /// Counts a hand-over of `handed` groups that left the others where they were.
@@ -91,7 +105,7 @@ fn count_mirrored<'a>(ctx: &impl PmuContext<'a>, handed: u64) {
 }
 
 /// Hands each group of `from` to the one at the same place in `to`. Returns whether that was all.
-#[inline(always)]
+#[inline(never)]
 fn swap<'a, C: PmuContext<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Group>) -> bool {
     let (Some(first_old), Some(first_new)) = (from.ready().first(), to.ready().first()) else {
         return false;
@@ -104,10 +118,9 @@ fn swap<'a, C: PmuContext<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Grou
         }
         end_wait(new);
         handed = handed.wrapping_add(1);
-        old = from.ready().around(old).unwrap_or(first_old);
-        new = to.ready().around(new).unwrap_or(first_new);
-        if old == first_old || new == first_new {
-            break old == first_old && new == first_new;
+        match (from.ready().around(old), to.ready().around(new)) {
+            (Some(a), Some(b)) if a != first_old && b != first_new => (old, new) = (a, b),
+            next => break next == (Some(first_old), Some(first_new)),
         }
     };
     ctx.count(Stat::GroupsHandedOver, handed);
