@@ -136,6 +136,10 @@ impl<'a, G: Group<'a>> Change<G> {
         let Some(slot @ &mut Some(new)) = twin else {
             return ctx.count(Stat::RefusedNoTwin, 1);
         };
+        // The core hands over only between cgroups, and CPU-wide groups all have one signature.
+        if old.cgroup_home().is_none() || new.cgroup_home().is_none() {
+            return ctx.count(Stat::RefusedUnsupported, 1);
+        }
         if let Err(reason) = ctx.hand_over(old, new) {
             return ctx.count(reason, 1);
         }
