@@ -82,16 +82,15 @@ fn next_to_rotate<'a, C: PmuContext<'a>>(ctx: &C) -> Option<C::Group> {
     ctx.set_waiting(false);
     ctx.active(Class::Flexible).next().or_else(|| {
         let first_of = |cpu| tree::first_of::<C::Group>(ctx.index().tree(Class::Flexible), cpu);
-        first_of(None)
-            .or_else(|| first_of(Some(ctx.cpu())))?
-            .ready()
-            .first()
+        let queue = first_of(None).or_else(|| first_of(Some(ctx.cpu())))?;
+        // C picks a group that is off as well, and `fair` may have parked all of this queue.
+        queue.ready().first().or(queue.parked().first())
     })
 }
 
 /// Sends `group` to the back, and places the context's groups again.
 fn advance<'a, C: PmuContext<'a>>(ctx: &C, group: Option<C::Group>) {
-    if let Some(group) = group {
+    if let Some(group) = group.filter(|group| !group.is(Flag::Parked)) {
         if ctx.is_held() {
             ctx.count(Stat::RotationsHeld, 1);
         } else if let Some(queue) = ctx.index().queue_of(group) {
