@@ -5,13 +5,12 @@
 use crate::{
     fake::{fits, Fake, Spec, Target},
     machine::{Machine, INTERVAL},
-    strategies::{cgroup, plain, seeded, steps},
+    strategies::{cgroup, plain, seeded},
 };
 use policy::{
     group::{longest_wait, Group, State},
     settings::Key,
     stagger::Stagger,
-    stat::Stat,
     status::{explain, Status},
 };
 use proptest::{collection::vec, prelude::*};
@@ -61,7 +60,7 @@ fn shares(text: &str, ms: u64, settings: &[(Key, &str)]) -> Vec<f64> {
 #[track_caller]
 fn assert_within(shares: &[f64], low: f64, high: f64) {
     assert!(
-        shares.iter().all(|share| (low..=high).contains(share)),
+        !shares.is_empty() && shares.iter().all(|share| (low..=high).contains(share)),
         "{shares:.2?}"
     );
 }
@@ -118,6 +117,23 @@ fn a_freed_counter_is_refilled_at_once() {
 }
 
 #[test]
+fn the_counters_of_a_departing_task_are_refilled_at_once() {
+    let task = Spec::new(Target::Task(None), 4);
+    for (pinned, task_share) in [(true, "0"), (false, "100")] {
+        let machine = Machine::new(&[(Key::TaskShare, task_share)]);
+        open(machine, "c1x6");
+        machine.open(Spec { pinned, ..task });
+        for pause in [0, 3 * INTERVAL] {
+            machine.task_in(0);
+            machine.run(pause);
+            assert_eq!(machine.active().len(), 2 + 1);
+            machine.task_out();
+            assert_eq!(machine.active().len(), 6);
+        }
+    }
+}
+
+#[test]
 fn a_cgroup_that_the_timer_never_finds_running_reaches_every_group() {
     let machine = Machine::new(&[]);
     let groups = open(machine, "a1x24");
@@ -157,9 +173,10 @@ fn a_switch_retries_no_group_that_is_known_not_to_fit() {
     open(machine, "t4x5 t1x40");
     machine.run(200 * INTERVAL + MS);
     machine.tick();
-    let failed = machine.stat(Stat::GroupsFailed);
+    let refusals = machine.refusals.get();
+    assert_ne!(refusals, 0);
     (0..10).for_each(|_| machine.task_in(0));
-    assert_eq!(machine.stat(Stat::GroupsFailed), failed);
+    assert_eq!(machine.refusals.get(), refusals);
     assert_eq!(
         machine
             .active()
@@ -254,6 +271,14 @@ fn assert_like_shares(groups: &[Fake], tolerance: f64) {
     }
 }
 
+/// The manual's N: the most of `specs` that compete at any one time at which `group` does.
+fn rivals(group: Spec, specs: &[Spec], slices: &[(usize, u64)]) -> u64 {
+    let running = |cgroup| specs.iter().filter(|spec| spec.runs_in(0, cgroup)).count();
+    let cgroups = slices.iter().map(|slice| slice.0);
+    let shared = cgroups.filter(|&cgroup| group.runs_in(0, cgroup));
+    shared.map(running).max().unwrap_or(0) as u64
+}
+
 fn cpu_or_cgroup() -> impl Strategy<Value = Target> {
     prop_oneof![1 => Just(Target::Cpu), 4 => cgroup().prop_map(Target::Cgroup)]
 }
@@ -286,36 +311,14 @@ proptest! {
         let (machine, _, groups) = beside_pinned(&specs, pinned);
         take_turns(machine, &slices, 500 * INTERVAL);
         for &group in &groups {
-            let intervals = (u64::from(longest_wait(group)) << 10) as f64 / INTERVAL as f64;
-            prop_assert!(intervals <= 2.0 * specs.len() as f64, "group {}: {}", group.0.id, intervals);
+            let waited = group.0.longest_wait.get();
+            let bound = 2 * rivals(group.0.spec, &specs, &slices) * INTERVAL;
+            prop_assert!(waited <= bound, "{:?} waits {} ns of {}", group, waited, bound);
+            // The module's own figure is less if the group was on the PMU for no time at all.
+            let reported = u64::from(longest_wait(group)) << 10;
+            prop_assert!(reported <= waited + 1024, "{:?} reports {} ns", group, reported);
         }
         let long_lived: Vec<_> = groups.into_iter().filter(|g| g.enabled() > 100 * INTERVAL).collect();
         assert_like_shares(&long_lived, 0.06);
-    }
-}
-
-proptest! {
-    #![proptest_config(seeded(600))]
-
-    /// Whatever happens, also a change of policy: either a group runs, or the timer will give it
-    /// a turn.
-    #[test]
-    fn no_group_is_forgotten(steps in steps(), flips in vec(0..120usize, 0..4), share in 0..2u32) {
-        let machine = Machine::new(&[(Key::TaskShare, &(share * 50).to_string())]);
-        let mut policies = ["stock", "fair"].into_iter().cycle();
-        for (n, step) in steps.into_iter().enumerate() {
-            if flips.contains(&n) {
-                machine.set(Key::Policy, policies.next().unwrap());
-            }
-            step.apply(machine);
-            machine.run(700_000);
-            machine.verify();
-            for &group in machine.groups.borrow().iter() {
-                if group.state() == State::Inactive && machine.runs_here(group) {
-                    let may_wait = !group.0.spec.pinned && group.0.spec.size != 0;
-                    prop_assert!(may_wait && machine.timer.get().is_some(), "group {}", group.0.id);
-                }
-            }
-        }
     }
 }

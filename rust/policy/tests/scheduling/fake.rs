@@ -1,20 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Groups, cgroups and a tree that stand in for the kernel's.
+//! Events, cgroups and a tree that stand in for the kernel's.
 
 use policy::{
     group::{Class, Group, Node, Shape, State},
-    index::{Home, Index},
-    stat::Stat,
-    tree::{Side, Tree},
+    index::{Fault, Home, Index},
+    tree::{Key, Tree},
 };
-use std::{cell::Cell, ops::Deref, ptr};
+use std::{
+    cell::{Cell, RefCell},
+    fmt, iter,
+    ops::Deref,
+    ptr,
+};
 
 /// The parent of each cgroup. 0 is the root.
 pub const PARENTS: [Option<usize>; 6] = [None, Some(0), Some(1), Some(1), Some(0), Some(2)];
 
 pub fn ancestry(cgroup: usize) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(cgroup), |&cgroup| PARENTS[cgroup])
+    iter::successors(Some(cgroup), |&cgroup| PARENTS[cgroup])
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +41,8 @@ pub struct Spec {
     pub pinned: bool,
     pub exclusive: bool,
     pub sampling: bool,
+    /// `PERF_EV_CAP_SIBLING`: its siblings cannot count without their leader.
+    pub needs_leader: bool,
 }
 
 impl Spec {
@@ -49,6 +55,17 @@ impl Spec {
             pinned: false,
             exclusive: false,
             sampling: false,
+            needs_leader: false,
+        }
+    }
+
+    /// One more event for a group that was opened with this.
+    pub fn sibling(self) -> Self {
+        Self {
+            size: 1,
+            pinned: false,
+            exclusive: false,
+            ..self
         }
     }
 
@@ -67,34 +84,61 @@ impl Spec {
 
 /// Whether each event of `groups` can have a counter of its own.
 pub fn fits(groups: impl Iterator<Item = Spec>) -> bool {
-    let masks: Vec<u8> = groups
-        .flat_map(|g| vec![g.counters; g.size.into()])
-        .collect();
-    // Hall's condition. Each set of counters that matters is a union of some of the masks.
-    let mut unions = vec![0u8];
-    for mask in &masks {
-        unions.extend(unions.clone().iter().map(|union| union | mask));
-        unions.sort_unstable();
-        unions.dedup();
+    /// Finds a counter in `mask`, moving other events if need be. `users` has each one's mask.
+    fn assign(users: &mut [u8; 8], mask: u8, tried: &mut u8) -> bool {
+        (0..8).any(|counter| {
+            if (mask & !*tried) >> counter & 1 == 0 {
+                return false;
+            }
+            *tried |= 1 << counter;
+            let free = users[counter] == 0 || assign(users, users[counter], tried);
+            if free {
+                users[counter] = mask;
+            }
+            free
+        })
     }
-    let within = |set: u8| masks.iter().filter(|&mask| mask & !set == 0).count();
-    unions
-        .into_iter()
-        .all(|set| within(set) <= set.count_ones() as usize)
+    let mut users = [0; 8];
+    groups
+        .flat_map(|group| iter::repeat_n(group.counters, group.size.into()))
+        .all(|mask| assign(&mut users, mask, &mut 0))
 }
 
+/// A `perf_event`, be it a leader or a sibling.
 pub struct Event {
+    /// What it was opened with. A leader's `size` is that of its group at the time.
     pub spec: Spec,
     pub id: usize,
     pub index: &'static Index<'static, Fake>,
     pub home: Option<&'static Home<'static, Fake>>,
     pub clock: &'static Cell<u64>,
     pub state: Cell<State>,
+    pub pending_disable: Cell<bool>,
+    pub throttled: Cell<bool>,
     pub mapped: Cell<bool>,
+    /// `None` in a leader.
+    pub leader: Cell<Option<Fake>>,
+    pub siblings: RefCell<Vec<Fake>>,
+    /// It lost its leader while it was off the PMU, and has not been on since.
+    pub promoted: Cell<bool>,
+    /// It was refused while only pinned groups held counters, and has not been on since.
+    pub refused_alone: Cell<bool>,
+    pub group_caps: Cell<Caps>,
+    /// The group's place in the C core's order.
+    pub group_index: Cell<u64>,
     pub enabled: Cell<u64>,
     pub running: Cell<u64>,
+    /// Nanoseconds enabled since it last counted, and the most that this has been.
+    pub wait: Cell<u64>,
+    pub longest_wait: Cell<u64>,
     pub node: Node<Fake>,
-    pub children: [Cell<Option<Fake>>; 2],
+}
+
+/// `PERF_EV_CAP_*`. A group has those that all its members had, past ones included.
+#[derive(Clone, Copy)]
+pub struct Caps {
+    pub software: bool,
+    pub handover: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -105,6 +149,7 @@ pub fn leak<T>(value: T) -> &'static T {
 }
 
 impl Fake {
+    /// An enabled event that is a group of its own.
     pub fn new(
         spec: Spec,
         id: usize,
@@ -119,16 +164,77 @@ impl Fake {
             home,
             clock,
             state: Cell::new(State::Inactive),
+            pending_disable: Cell::default(),
+            throttled: Cell::default(),
             mapped: Cell::default(),
+            leader: Cell::default(),
+            siblings: RefCell::default(),
+            promoted: Cell::default(),
+            refused_alone: Cell::default(),
+            group_caps: Cell::new(Caps {
+                software: spec.size == 0,
+                handover: spec.size != 0 && !spec.sampling,
+            }),
+            group_index: Cell::default(),
             enabled: Cell::default(),
             running: Cell::default(),
+            wait: Cell::default(),
+            longest_wait: Cell::default(),
             node: Node::default(),
-            children: Default::default(),
         }))
     }
 
     pub fn share(self) -> f64 {
         self.running() as f64 / self.enabled() as f64
+    }
+
+    pub fn leader(self) -> Self {
+        self.0.leader.get().unwrap_or(self)
+    }
+
+    pub fn is_leader(self) -> bool {
+        self.0.leader.get().is_none()
+    }
+
+    /// The leader, and then its siblings.
+    pub fn members(self) -> impl Iterator<Item = Self> {
+        let siblings = (0..).map_while(move |n| self.0.siblings.borrow().get(n).copied());
+        iter::once(self).chain(siblings)
+    }
+
+    pub fn is_hardware(self) -> bool {
+        self.0.spec.size != 0
+    }
+
+    /// What this one event asks of the PMU.
+    pub fn need(self) -> Spec {
+        Spec {
+            size: self.is_hardware().into(),
+            ..self.0.spec
+        }
+    }
+
+    /// What the enabled members of this group ask of the PMU.
+    pub fn needs(self) -> impl Iterator<Item = Spec> {
+        let enabled = self.members().filter(|event| event.state() != State::Off);
+        enabled.map(Self::need)
+    }
+
+    /// The attributes that must be equal for one event to take another's counter.
+    pub fn request(self) -> [u32; 4] {
+        let spec = self.need();
+        [
+            spec.kind,
+            spec.counters.into(),
+            spec.size.into(),
+            spec.sampling.into(),
+        ]
+    }
+}
+
+impl fmt::Debug for Fake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "event {} ({:?})", self.0.id, self.state())
     }
 }
 
@@ -190,20 +296,14 @@ impl Group<'static> for Fake {
     }
 
     fn shape(self) -> Shape {
-        let Spec {
-            size,
-            counters,
-            kind,
-            ..
-        } = self.0.spec;
-        let word = (kind << 16) | (u32::from(size) << 8) | u32::from(counters);
+        let mix = |hash: u32, word: u32| (hash.rotate_left(13) ^ word).wrapping_mul(0x9e37_79b9);
         Shape {
-            size,
-            is_plain: true,
-            signature: word
-                .wrapping_mul(0x9e37_79b9)
-                .rotate_left(13)
-                .wrapping_mul(0x85eb_ca6b),
+            size: self.members().map(|event| event.need().size).sum(),
+            // Only the groups of cgroups have twins.
+            signature: match self.cgroup_id() {
+                0 => 0,
+                _ => self.members().flat_map(Self::request).fold(1, mix),
+            },
         }
     }
 
@@ -216,20 +316,7 @@ impl Group<'static> for Fake {
     }
 
     fn is_software(self) -> bool {
-        self.0.spec.size == 0
-    }
-
-    fn can_replace(self, from: Self) -> Result<(), Stat> {
-        let (new, old) = (self.0.spec, from.0.spec);
-        let in_cgroups = self.cgroup_id() != 0 && from.cgroup_id() != 0;
-        if !in_cgroups || new.sampling || old.sampling || new.exclusive || new.size == 0 {
-            return Err(Stat::RefusedUnsupported);
-        }
-        let alike = Spec {
-            target: old.target,
-            ..new
-        } == old;
-        alike.then_some(()).ok_or(Stat::RefusedNoTwin)
+        self.0.group_caps.get().software
     }
 
     fn clock(self) -> u64 {
@@ -245,58 +332,48 @@ impl Group<'static> for Fake {
     }
 }
 
-/// A search tree that, like the kernel's, changes shape behind the index's back.
+/// A sorted list that stands in for the red-black tree.
 #[derive(Default)]
-pub struct PlainTree(Cell<Option<Fake>>);
+pub struct PlainTree(RefCell<Vec<Fake>>);
 
-fn link_to(link: &Cell<Option<Fake>>, node: Fake) -> Option<&Cell<Option<Fake>>> {
-    match link.get()? {
-        here if here == node => Some(link),
-        here => here
-            .0
-            .children
-            .iter()
-            .find_map(|child| link_to(child, node)),
+impl PlainTree {
+    fn search(&self, group: Fake) -> Result<usize, usize> {
+        let groups = self.0.borrow();
+        groups.binary_search_by_key(&Key::of(group), |&other| Key::of(other))
+    }
+
+    fn place_of(&self, group: Fake) -> Result<usize, Fault> {
+        let place = self.search(group).ok();
+        let place = place.filter(|&place| self.0.borrow()[place] == group);
+        place.ok_or(Fault::Tree)
     }
 }
 
 impl Tree<Fake> for PlainTree {
-    fn root(&self) -> Option<Fake> {
-        self.0.get()
+    fn first(&self, wanted: impl Fn(Key) -> bool) -> Option<Fake> {
+        let groups = self.0.borrow();
+        let place = groups.partition_point(|&group| !wanted(Key::of(group)));
+        groups.get(place).copied()
     }
 
-    fn child(&self, node: Fake, side: Side) -> Option<Fake> {
-        node.0.children[side as usize].get()
+    fn link(&self, group: Fake) -> Result<(), Fault> {
+        let place = self.search(group).err().ok_or(Fault::Tree)?;
+        self.0.borrow_mut().insert(place, group);
+        Ok(())
     }
 
-    fn link(&self, node: Fake, place: Option<(Fake, Side)>) {
-        assert!(link_to(&self.0, node).is_none(), "linked twice");
-        node.0.children.iter().for_each(|child| child.set(None));
-        let link = place.map_or(&self.0, |(parent, side)| &parent.0.children[side as usize]);
-        assert!(link.replace(Some(node)).is_none(), "the place was taken");
+    fn unlink(&self, group: Fake) -> Result<(), Fault> {
+        let place = self.place_of(group)?;
+        self.0.borrow_mut().remove(place);
+        Ok(())
+    }
 
-        let (root, side) = (self.0.get().unwrap(), node.0.id % 2);
-        if let Some(child) = root.0.children[side].get() {
-            root.0.children[side].set(child.0.children[1 - side].replace(Some(root)));
-            self.0.set(Some(child));
+    fn replace(&self, old: Fake, new: Fake) -> Result<(), Fault> {
+        if old == new || Key::of(old) != Key::of(new) {
+            return Err(Fault::Tree);
         }
-    }
-
-    fn unlink(&self, node: Fake) {
-        let mut link = link_to(&self.0, node).expect("not in the tree");
-        link.set(node.0.children[0].get());
-        while let Some(next) = link.get() {
-            link = &next.0.children[1];
-        }
-        link.set(node.0.children[1].get());
-    }
-
-    fn replace(&self, old: Fake, new: Fake) {
-        link_to(&self.0, old)
-            .expect("not in the tree")
-            .set(Some(new));
-        for (to, from) in new.0.children.iter().zip(&old.0.children) {
-            to.set(from.take());
-        }
+        let place = self.place_of(old)?;
+        self.0.borrow_mut()[place] = new;
+        Ok(())
     }
 }

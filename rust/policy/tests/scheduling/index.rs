@@ -36,7 +36,7 @@ fn child(tickets: &[u64], settings: Settings, birth: u32) -> FakeIndex {
         );
         group.0.mapped.set(id % 3 == 0);
         if id % 3 == 0 {
-            index.insert(group);
+            index.insert(group).unwrap();
         } else {
             assert!(inherit::append(group));
         }
@@ -70,7 +70,7 @@ proptest! {
                     _ => None,
                 };
                 let group = Fake::new(spec, id, indexes[pmu], home, leak(0.into()));
-                indexes[pmu].insert(group);
+                indexes[pmu].insert(group).unwrap();
                 list.push(group);
             }
             for (index, class) in indexes.iter().flat_map(|&i| Class::BOTH.map(|c| (i, c))) {

@@ -1,78 +1,158 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! One CPU with one PMU and one monitored task, which calls the policies as the kernel does.
+//! One CPU with one PMU and one monitored task, which calls its scheduler as the kernel does.
 
-use crate::fake::{ancestry, fits, leak, Fake, Spec, Target, PARENTS};
+use crate::{
+    events::Effect,
+    exports::Share,
+    fake::{ancestry, fits, leak, Fake, PARENTS},
+    module::Module,
+};
 use policy::{
-    context::{PmuContext, PmuState},
+    context::PmuState,
     group::{Class, Group, State},
     index::{Home, Index},
-    schedule,
     settings::{Key, Settings},
     stat::Stat,
-    switch,
 };
-use std::cell::{Cell, RefCell};
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    collections::BTreeMap,
+};
 
 pub const INTERVAL: u64 = 4_000_000;
+/// A CPU of another kind, on which `pmu->filter` keeps the task's groups off.
+pub const FOREIGN_CPU: u32 = 3;
+
+/// `struct perf_sched_ops`. The defaults are what the core does without a module.
+pub trait Scheduler {
+    fn event_add(&self, _: Fake) {}
+    fn event_del(&self, _: Fake) {}
+    fn group_add(&self, _: &'static Machine, _: Fake) {}
+    fn group_change(&self, _: Fake) {}
+    fn sched_in(&self, machine: &'static Machine, is_task: bool, class: Class);
+    fn rotate(&self, machine: &'static Machine) -> Option<u64>;
+    fn place(&self, _: &'static Machine, _: Fake) -> bool {
+        false
+    }
+    fn refill(&self, _: &'static Machine) {}
+    fn task_left(&self, _: &'static Machine) -> bool {
+        false
+    }
+    fn cgroup_switch(&self, _: &'static Machine, _previous: usize, _next: usize) -> bool {
+        false
+    }
+    /// Checks the scheduler's own records.
+    fn verify(&self, _: &'static Machine) {}
+}
 
 #[derive(Default)]
-struct Context {
-    index: Index<'static, Fake>,
-    active: [RefCell<Vec<Fake>>; 2],
-    waiting: Cell<bool>,
-    clock: Cell<u64>,
+pub struct Context {
+    pub index: Index<'static, Fake>,
+    pub active: [RefCell<Vec<Fake>>; 2],
+    /// `rotate_necessary`.
+    pub waiting: Cell<bool>,
+    pub clock: Cell<u64>,
 }
 
 #[derive(Default)]
 pub struct Machine {
     pub settings: Cell<Settings>,
-    pub groups: RefCell<Vec<Fake>>,
+    /// The open events, oldest first.
+    pub events: RefCell<Vec<Fake>>,
+    pub opened: Cell<usize>,
     /// A child is inheriting from the task.
     pub held: Cell<bool>,
     /// The CPU that the task believes it runs on.
     pub task_cpu: Cell<u32>,
     pub task_runs: Cell<bool>,
+    /// Whether `cpc->task_epc` is set.
+    pub task_linked: Cell<bool>,
+    /// The cgroup of whatever runs.
     pub cgroup: Cell<usize>,
+    /// How many cgroup events are enabled.
+    pub nr_cgroups: Cell<usize>,
     pub now: Cell<u64>,
     pub timer: Cell<Option<u64>>,
-    /// How often the driver was asked to add or remove a group.
+    /// The events that hold a counter.
+    pub on_counters: RefCell<Vec<Fake>>,
+    pub exclusive: Cell<bool>,
+    /// The driver refuses a group after its last member, as x86's does, and not at the first that
+    /// finds no counter, as Arm's does.
+    pub checks_at_commit: Cell<bool>,
+    /// How often the driver was asked to add or remove a group, and how often it refused.
     pub driver_calls: Cell<u64>,
+    pub refusals: Cell<u64>,
     /// The ids of the groups whose user page was updated.
     pub pages: RefCell<Vec<usize>>,
+    pub effects: RefCell<BTreeMap<Effect, u64>>,
+    pub state: PmuState,
+    pub stats: RefCell<Vec<u64>>,
+    scheduler: OnceCell<Box<dyn Scheduler>>,
     contexts: [Context; 2],
     cgroups: [(Home<'static, Fake>, Cell<u64>); PARENTS.len()],
-    state: PmuState,
+    group_index: Cell<u64>,
     pauses: Cell<u32>,
-    stats: RefCell<Vec<u64>>,
 }
 
-/// The CPU's share of the PMU, or the task's.
-pub struct Share(&'static Machine, bool);
-
 impl Machine {
+    /// A machine with the module loaded.
     pub fn new(settings: &[(Key, &str)]) -> &'static Self {
-        let machine = leak(Self::default());
-        machine.stats.borrow_mut().resize(Stat::NAMES.len(), 0);
-        machine.task_runs.set(true);
+        let machine = Self::with(Module::default());
         settings
             .iter()
             .for_each(|&(key, value)| machine.set(key, value));
         machine
     }
 
+    pub fn with(scheduler: impl Scheduler + 'static) -> &'static Self {
+        let machine = leak(Self::default());
+        machine.scheduler.get_or_init(|| Box::new(scheduler));
+        machine.stats.borrow_mut().resize(Stat::NAMES.len(), 0);
+        machine.task_runs.set(true);
+        machine
+    }
+
+    pub fn scheduler(&self) -> &dyn Scheduler {
+        &**self.scheduler.get().unwrap()
+    }
+
     pub fn set(&'static self, key: Key, value: &str) {
         self.settings
             .set(self.settings.get().with(key, value.as_bytes()).unwrap());
-        self.reschedule(false, Class::Flexible);
+        self.resched(false, Class::Flexible);
     }
 
     pub fn stat(&self, stat: Stat) -> u64 {
         self.stats.borrow()[stat as usize]
     }
 
-    pub fn group(&self, id: usize) -> Fake {
-        self.groups.borrow()[id]
+    pub fn context(&self, is_task: bool) -> &Context {
+        &self.contexts[usize::from(is_task)]
+    }
+
+    pub fn is_running(&self, is_task: bool) -> bool {
+        !is_task || self.task_runs.get()
+    }
+
+    pub fn home(&self, cgroup: usize) -> &Home<'static, Fake> {
+        &self.cgroups[cgroup].0
+    }
+
+    pub fn cgroup_clock(&self, cgroup: usize) -> &Cell<u64> {
+        &self.cgroups[cgroup].1
+    }
+
+    /// The leaders, oldest first.
+    pub fn groups(&self) -> Vec<Fake> {
+        let events = self.events.borrow();
+        events.iter().copied().filter(|e| e.is_leader()).collect()
+    }
+
+    pub fn groups_of(&self, is_task: bool, class: Class) -> Vec<Fake> {
+        let mut groups = self.groups();
+        groups.retain(|group| group.0.spec.is_task() == is_task && group.class() == class);
+        groups
     }
 
     /// The groups on the PMU: the CPU's and then the task's, pinned first, in the order placed.
@@ -84,115 +164,123 @@ impl Machine {
             .collect()
     }
 
-    pub fn runs_here(&self, group: Fake) -> bool {
-        let spec = group.0.spec;
-        (self.task_runs.get() || !spec.is_task())
-            && spec.runs_in(self.task_cpu.get(), self.cgroup.get())
+    pub fn active_list(&self, group: Fake) -> &RefCell<Vec<Fake>> {
+        &self.context(group.0.spec.is_task()).active[group.class() as usize]
     }
 
-    fn cpu(&'static self) -> Share {
-        Share(self, false)
+    /// `event_filter_match()`.
+    pub fn filter_match(&self, event: Fake) -> bool {
+        (event.cgroup_id() == 0 || self.cpu_cgroup().is_some())
+            && event.0.spec.runs_in(self.task_cpu.get(), self.cgroup.get())
     }
 
-    fn task(&'static self) -> Option<Share> {
-        self.task_runs.get().then_some(Share(self, true))
+    fn has_pmu(&self, is_task: bool) -> bool {
+        !is_task || self.task_cpu.get() != FOREIGN_CPU
     }
 
-    fn sched_in(&'static self, share: &Share, class: Class) {
-        share.paused(|| match schedule::overtakes(share, class) {
-            true => schedule::sched_in_ahead(&self.cpu(), share),
-            false => schedule::sched_in(share, class),
-        });
+    pub fn runs_here(&self, event: Fake) -> bool {
+        let is_task = event.0.spec.is_task();
+        self.is_running(is_task) && self.has_pmu(is_task) && self.filter_match(event)
+    }
+
+    /// What a walk begins with. Returns whether the context's groups may go on the PMU.
+    pub fn link(&self, is_task: bool) -> bool {
+        assert!(self.is_running(is_task), "the task is not running");
+        if is_task && self.has_pmu(is_task) {
+            self.task_linked.set(true);
+        }
+        self.has_pmu(is_task)
+    }
+
+    pub fn has_events(&self, is_task: bool) -> bool {
+        let events = self.events.borrow();
+        events.iter().any(|event| event.0.spec.is_task() == is_task)
+    }
+
+    /// A context's share, if it can be found from the PMU.
+    pub fn share(&'static self, is_task: bool) -> Option<Share> {
+        let found = match is_task {
+            true => self.task_linked.get(),
+            false => self.has_events(false),
+        };
+        found.then(|| Share::new(self, is_task))
+    }
+
+    pub fn send_to_back(&self, group: Fake) {
+        self.group_index.set(self.group_index.get() + 1);
+        group.0.group_index.set(self.group_index.get());
+    }
+
+    pub fn paused<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.pauses.set(self.pauses.get() + 1);
+        let result = work();
+        self.pauses.set(self.pauses.get() - 1);
+        result
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.pauses.get() != 0
+    }
+
+    pub fn start_timer(&self) {
+        self.timer
+            .set(self.timer.get().or(Some(self.now.get() + INTERVAL)));
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.context(false).waiting.get()
+            || self.task_linked.get() && self.context(true).waiting.get()
+    }
+
+    pub fn sched_out(&self, is_task: bool, class: Class) {
+        let ctx = self.context(is_task);
+        for group in ctx.active[class as usize].take() {
+            self.paused(|| self.group_sched_out(group, None));
+        }
+        if class == Class::Flexible {
+            ctx.waiting.set(false);
+        }
+    }
+
+    fn sched_in(&'static self, is_task: bool, class: Class) {
+        if !self.groups_of(is_task, class).is_empty() {
+            self.paused(|| self.scheduler().sched_in(self, is_task, class));
+        }
     }
 
     /// Takes off, and puts back, the groups of the given priority and below.
-    fn reschedule(&'static self, task: bool, class: Class) {
-        let order = [
+    pub fn resched(&'static self, is_task: bool, class: Class) {
+        let lists = [
             (false, Class::Pinned),
             (true, Class::Pinned),
             (false, Class::Flexible),
             (true, Class::Flexible),
         ];
-        let first = order
-            .iter()
-            .position(|&entry| entry == (task, class))
-            .unwrap();
-        let lists = order[first..]
-            .iter()
-            .filter(|(task, _)| !task || self.task_runs.get());
-        lists
-            .clone()
-            .for_each(|&(task, class)| Share(self, task).sched_out(class));
-        lists.for_each(|&(task, class)| self.sched_in(&Share(self, task), class));
-    }
-
-    fn place(&'static self, group: Fake) {
-        let share = Share(self, group.0.spec.is_task());
-        if self.runs_here(group) && !schedule::place(&share, group, true) {
-            self.reschedule(share.1, group.class());
+        let lists = (lists.into_iter())
+            .skip_while(|&list| list != (is_task, class))
+            .filter(|&(is_task, _)| self.is_running(is_task));
+        if class == Class::Pinned {
+            self.task_linked.set(false);
         }
+        (lists.clone()).for_each(|(is_task, class)| self.sched_out(is_task, class));
+        lists.for_each(|(is_task, class)| self.sched_in(is_task, class));
     }
 
-    fn refill(&'static self) {
-        if schedule::refills(self.settings.get()) {
-            schedule::refill(Some(&self.cpu()), self.task().as_ref());
-        }
-    }
-
-    pub fn open(&'static self, spec: Spec) -> Fake {
-        let ctx = &self.contexts[usize::from(spec.is_task())];
-        let (home, clock) = match spec.target {
-            Target::Cgroup(cgroup) => (Some(&self.cgroups[cgroup].0), &self.cgroups[cgroup].1),
-            _ => (None, &ctx.clock),
-        };
-        let group = Fake::new(spec, self.groups.borrow().len(), &ctx.index, home, clock);
-        self.groups.borrow_mut().push(group);
-        ctx.index.insert(group);
-        self.place(group);
-        group
-    }
-
-    pub fn disable(&'static self, group: Fake) {
-        let (share, was_active) = (
-            Share(self, group.0.spec.is_task()),
-            group.state() == State::Active,
-        );
-        share.paused(|| share.remove(group));
-        group.0.state.set(State::Off);
-        if was_active {
-            self.refill();
-        }
-    }
-
-    pub fn enable(&'static self, group: Fake) {
-        if group.is_linked() && group.state() == State::Off {
-            group.0.state.set(State::Inactive);
-            group.index().update(group).unwrap();
-            self.place(group);
-        }
-    }
-
-    pub fn close(&'static self, group: Fake) {
-        if group.is_linked() {
-            self.disable(group);
-            group.index().remove(group).unwrap();
-        }
-    }
-
-    pub fn map(&self, group: Fake, mapped: bool) {
-        group.0.mapped.set(mapped);
-        if mapped && group.is_linked() {
-            group.index().update(group).unwrap();
+    pub fn refill(&'static self) {
+        if self.is_waiting() {
+            self.scheduler().refill(self);
         }
     }
 
     pub fn task_out(&'static self) {
-        if let Some(task) = self.task() {
-            Class::BOTH
-                .into_iter()
-                .for_each(|class| task.sched_out(class));
-            self.task_runs.set(false);
-            self.refill();
+        if self.task_runs.replace(false) {
+            self.task_linked.set(false);
+            for class in Class::BOTH {
+                self.sched_out(true, class);
+            }
+            if self.scheduler().task_left(self) {
+                self.refill();
+            }
         }
     }
 
@@ -200,38 +288,35 @@ impl Machine {
         self.task_out();
         self.task_cpu.set(cpu);
         self.task_runs.set(true);
-        let has_pinned = self.contexts[1]
-            .index
-            .queues(Class::Pinned)
-            .next()
-            .is_some();
-        self.reschedule(
-            true,
-            if has_pinned {
-                Class::Pinned
-            } else {
-                Class::Flexible
-            },
-        );
-    }
-
-    pub fn switch_cgroup(&'static self, next: usize) {
-        let previous = self.cgroup.replace(next);
-        let homes = |own, other| {
-            let unshared = ancestry(own).filter(move |c| !ancestry(other).any(|o| o == *c));
-            unshared.map(|cgroup| &self.cgroups[cgroup].0)
-        };
-        let enabled = |g: &Fake| g.cgroup_id() != 0 && g.state() != State::Off;
-        if previous != next && self.groups.borrow().iter().any(enabled) {
-            switch::switch(&self.cpu(), homes(previous, next), homes(next, previous));
+        match self.groups_of(true, Class::Pinned).is_empty() {
+            true => self.resched(true, Class::Flexible),
+            false => self.resched(true, Class::Pinned),
         }
     }
 
-    /// The multiplexing interrupt.
+    /// The task's groups stay on, as when it is moved, or yields to one with a cloned context.
+    pub fn switch_cgroup(&'static self, next: usize) {
+        let previous = self.cgroup.replace(next);
+        if previous == next || self.cpu_cgroup().is_none() {
+            return;
+        }
+        if self.active().iter().any(|group| group.0.spec.is_task()) {
+            self.note(Effect::CgroupSwitchUnderTask);
+        }
+        if !self.scheduler().cgroup_switch(self, previous, next) {
+            Class::BOTH
+                .into_iter()
+                .for_each(|class| self.sched_out(false, class));
+            Class::BOTH
+                .into_iter()
+                .for_each(|class| self.sched_in(false, class));
+        }
+    }
+
+    /// The multiplexing interrupt, if the timer is armed.
     pub fn tick(&'static self) {
-        let (cpu, task) = (self.cpu(), self.task());
-        let waiting = cpu.is_waiting() || task.as_ref().is_some_and(Share::is_waiting);
-        let next = waiting.then(|| cpu.paused(|| schedule::rotate(Some(&cpu), task.as_ref())));
+        let rotates = self.timer.get().is_some() && self.is_waiting();
+        let next = rotates.then(|| self.paused(|| self.scheduler().rotate(self)));
         self.timer.set(next.flatten().map(|ns| self.now.get() + ns));
     }
 
@@ -250,196 +335,55 @@ impl Machine {
         add(&self.now, true);
         add(&self.contexts[0].clock, true);
         add(&self.contexts[1].clock, self.task_runs.get());
-        ancestry(self.cgroup.get()).for_each(|cgroup| add(&self.cgroups[cgroup].1, true));
-        for &group in self.groups.borrow().iter() {
-            add(
-                &group.0.enabled,
-                group.state() != State::Off && self.runs_here(group),
-            );
-            add(&group.0.running, group.state() == State::Active);
+        ancestry(self.cgroup.get()).for_each(|cgroup| add(self.cgroup_clock(cgroup), true));
+        for &event in self.events.borrow().iter() {
+            let enabled = event.state() != State::Off
+                && event.leader().state() != State::Off
+                && self.is_running(event.0.spec.is_task())
+                && self.filter_match(event);
+            let (running, event) = (event.state() == State::Active, event.0);
+            add(&event.enabled, enabled);
+            add(&event.running, running);
+            add(&event.wait, enabled);
+            if running && ns != 0 {
+                event.wait.set(0);
+            }
+            let longest = event.longest_wait.get().max(event.wait.get());
+            event.longest_wait.set(longest);
         }
     }
 
-    /// Checks the indexes, and that nothing is on the PMU that must not be.
+    /// Checks that the lists agree with the states, and that the PMU holds only what it may.
     pub fn verify(&'static self) {
-        let count =
-            |ctx: &'static Context| Class::BOTH.map(|class| ctx.index.verify(class).unwrap());
-        let indexed: usize = self.contexts.iter().flat_map(count).sum();
-        assert_eq!(
-            indexed,
-            self.groups
-                .borrow()
-                .iter()
-                .filter(|g| g.is_linked())
-                .count()
-        );
-        assert!(self.active().into_iter().all(|group| self.runs_here(group)));
-    }
-}
-
-impl Share {
-    fn context(&self) -> &'static Context {
-        &self.0.contexts[usize::from(self.1)]
-    }
-
-    fn list(&self, class: Class) -> &RefCell<Vec<Fake>> {
-        &self.context().active[class as usize]
-    }
-
-    fn sched_out(&self, class: Class) {
-        self.paused(|| self.active(class).for_each(|group| self.remove(group)));
-        if class == Class::Flexible {
-            self.set_waiting(false);
+        self.scheduler().verify(self);
+        assert!(!self.is_paused());
+        let (events, active) = (self.events.borrow(), self.active());
+        for &event in events.iter() {
+            let is_active = event.state() == State::Active;
+            let listed = active.iter().filter(|&&group| group == event).count();
+            assert_eq!(
+                listed,
+                usize::from(is_active && event.is_leader()),
+                "{event:?}"
+            );
+            let holds_counter = self.on_counters.borrow().contains(&event);
+            assert_eq!(holds_counter, is_active && event.is_hardware(), "{event:?}");
+            if event.state() != State::Off {
+                let leader = event.leader();
+                let together = is_active == (leader.state() == State::Active);
+                assert!(together, "{event:?} is led by {leader:?}");
+            }
         }
-    }
-
-    fn call_driver(&self) {
-        assert!(self.0.pauses.get() > 0, "the PMU is running");
-        self.0.driver_calls.set(self.0.driver_calls.get() + 1);
-    }
-}
-
-impl PmuContext<'static> for Share {
-    type Group = Fake;
-
-    fn index(&self) -> &'static Index<'static, Fake> {
-        &self.context().index
-    }
-
-    fn state(&self) -> &'static PmuState {
-        &self.0.state
-    }
-
-    fn settings(&self) -> Settings {
-        self.0.settings.get()
-    }
-
-    fn count(&self, stat: Stat, amount: u64) {
-        self.0.stats.borrow_mut()[stat as usize] += amount;
-    }
-
-    fn cpu(&self) -> u32 {
-        if self.1 {
-            self.0.task_cpu.get()
-        } else {
-            0
+        for group in active {
+            assert!(
+                events.contains(&group) && self.runs_here(group),
+                "{group:?}"
+            );
+            assert!(self.active_list(group).borrow().contains(&group));
+            assert!(self.task_linked.get() || !group.0.spec.is_task());
         }
-    }
-
-    fn is_task(&self) -> bool {
-        self.1
-    }
-
-    fn cgroups(&self) -> impl Iterator<Item = &'static Home<'static, Fake>> {
-        ancestry(self.0.cgroup.get())
-            .filter(|_| !self.1)
-            .map(|cgroup| &self.0.cgroups[cgroup].0)
-    }
-
-    fn is_held(&self) -> bool {
-        self.1 && self.0.held.get()
-    }
-
-    fn now(&self) -> u64 {
-        self.0.now.get()
-    }
-
-    fn interval(&self) -> u64 {
-        INTERVAL
-    }
-
-    fn occupied(&self) -> u8 {
-        self.0.active().iter().map(|group| group.0.spec.size).sum()
-    }
-
-    fn is_exclusive(&self) -> bool {
-        self.0.active().into_iter().any(Fake::is_exclusive)
-    }
-
-    fn is_predictable(&self) -> bool {
-        true
-    }
-
-    fn active(&self, class: Class) -> impl Iterator<Item = Fake> {
-        self.list(class).borrow().clone().into_iter()
-    }
-
-    fn rival_is_active(&self) -> bool {
-        !Share(self.0, !self.1)
-            .list(Class::Flexible)
-            .borrow()
-            .is_empty()
-    }
-
-    fn begin_walk(&self) -> bool {
-        true
-    }
-
-    fn paused<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.0.pauses.set(self.0.pauses.get() + 1);
-        let result = work();
-        self.0.pauses.set(self.0.pauses.get() - 1);
-        result
-    }
-
-    fn add(&self, group: Fake) -> bool {
-        self.call_driver();
-        assert_eq!(group.state(), State::Inactive);
-        let fitted = fits(
-            self.0
-                .active()
-                .into_iter()
-                .chain([group])
-                .map(|group| group.0.spec),
-        );
-        if fitted {
-            group.0.state.set(State::Active);
-            self.list(group.class()).borrow_mut().push(group);
-        }
-        fitted
-    }
-
-    fn remove(&self, group: Fake) {
-        if group.state() == State::Active {
-            self.call_driver();
-            group.0.state.set(State::Inactive);
-            self.list(group.class())
-                .borrow_mut()
-                .retain(|&other| other != group);
-        }
-    }
-
-    fn hand_over(&self, from: Fake, to: Fake) {
-        assert_eq!(to.can_replace(from), Ok(()));
-        assert_eq!(from.0.state.replace(State::Inactive), State::Active);
-        assert_eq!(to.0.state.replace(State::Active), State::Inactive);
-        *self
-            .list(to.class())
-            .borrow_mut()
-            .iter_mut()
-            .find(|g| **g == from)
-            .unwrap() = to;
-    }
-
-    fn fail(&self, group: Fake) {
-        assert_eq!(group.0.state.replace(State::Off), State::Inactive);
-    }
-
-    fn update_user_page(&self, group: Fake) {
-        self.0.pages.borrow_mut().push(group.0.id);
-    }
-
-    fn is_waiting(&self) -> bool {
-        self.context().waiting.get()
-    }
-
-    fn set_waiting(&self, waiting: bool) {
-        self.context().waiting.set(waiting);
-    }
-
-    fn start_timer(&self) {
-        self.0
-            .timer
-            .set(self.0.timer.get().or(Some(self.0.now.get() + INTERVAL)));
+        assert!(fits(self.on_counters.borrow().iter().map(|e| e.need())));
+        let counts = |event: &&Fake| event.cgroup_id() != 0 && event.state() != State::Off;
+        assert_eq!(self.nr_cgroups.get(), events.iter().filter(counts).count());
     }
 }

@@ -3,11 +3,17 @@
 //! The scheduling policies on a simulated PMU.
 
 mod c_core;
+mod events;
+mod exports;
 mod fair;
 mod fake;
+mod histories;
 mod index;
 mod machine;
+mod module;
+mod pending;
 mod settings;
 mod stock;
 mod strategies;
 mod switch;
+mod syscalls;

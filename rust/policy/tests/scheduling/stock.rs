@@ -6,10 +6,10 @@ use crate::{
     c_core::Core,
     fake::{Spec, Target},
     machine::{Machine, INTERVAL},
-    strategies::{seeded, steps},
+    strategies::{seeded, steps, Step},
 };
 use policy::{
-    group::{Group, State},
+    group::{Class, Group, State},
     mixed::{place, Joining, Placement},
     settings::Key,
     stat::Stat,
@@ -20,28 +20,42 @@ fn stock() -> &'static Machine {
     Machine::new(&[(Key::Policy, "stock")])
 }
 
+/// The state of each event and, of each context in which groups wait, the order of rotation.
+fn decisions(machine: &Machine) -> (Vec<State>, [Option<Vec<usize>>; 2]) {
+    let states = machine.events.borrow().iter().map(|e| e.state()).collect();
+    let orders = [false, true].map(|is_task| {
+        let ctx = machine.context(is_task);
+        let active = ctx.active[Class::Flexible as usize].borrow();
+        let rotates = ctx.waiting.get() && machine.timer.get().is_some();
+        rotates.then(|| active.iter().map(|group| group.0.id).collect())
+    });
+    (states, orders)
+}
+
 proptest! {
     #![proptest_config(seeded(1500))]
 
     #[test]
     fn places_and_rotates_as_the_c_core_does(steps in steps()) {
-        let (machine, mut core) = (stock(), Core::default());
-        for step in steps {
-            step.apply(machine);
-            core.apply(step);
-            machine.verify();
-            let active = machine.active();
-            for list in [(false, true), (false, false), (true, true), (true, false)] {
-                let in_list = active.iter().filter(|g| (g.0.spec.is_task(), g.0.spec.pinned) == list);
-                let mut ours: Vec<_> = in_list.map(|group| group.0.id).collect();
-                let mut theirs = core.active_in(list);
-                // The order matters only as the order of rotation.
-                if list.1 || !core.waiting[usize::from(list.0)] {
-                    ours.sort_unstable();
-                    theirs.sort_unstable();
-                }
-                prop_assert_eq!(ours, theirs, "after {:?}", step);
+        let machines = [stock(), Machine::with(Core)];
+        for mut step in steps {
+            // Once a task's exclusive group is on, C cannot put back the CPU's groups that it takes
+            // off at a switch. Ours leaves them on.
+            if let (Step::Move(cgroup), true) = (step, machines[0].exclusive.get()) {
+                step = Step::Cgroup(cgroup);
             }
+            let [ours, theirs] = machines.map(|machine| {
+                // The two switches take different groups off, and so consume different disables.
+                if matches!(step, Step::Cgroup(_) | Step::Move(_)) {
+                    let events = machine.events.borrow();
+                    let of_cpu = events.iter().filter(|event| !event.0.spec.is_task());
+                    of_cpu.for_each(|event| event.0.pending_disable.set(false));
+                }
+                step.apply(machine);
+                machine.verify();
+                decisions(machine)
+            });
+            prop_assert_eq!(ours, theirs, "after {:?}", step);
         }
     }
 }
@@ -73,11 +87,30 @@ fn rotation_can_be_switched_off_under_either_policy() {
             machine.task_in(0);
         }
         assert_eq!((groups[1].running(), machine.timer.get()), (0, None));
+        assert_eq!(groups[0].running(), 10 * INTERVAL);
         assert_eq!(machine.stat(Stat::Rotations), 0);
         machine.set(Key::Rotation, "on");
         machine.run(3 * INTERVAL);
-        assert!(groups[1].running() > 0);
+        assert!(groups[1].running() >= INTERVAL / 2);
     }
+}
+
+#[test]
+fn rotation_goes_on_past_a_group_that_fair_has_parked() {
+    let machine = Machine::new(&[]);
+    let pinned = machine.open(Spec {
+        pinned: true,
+        ..Spec::new(Target::Cpu, 1)
+    });
+    let [parked, waiting] = [Target::Cpu, Target::Cgroup(0)].map(|t| machine.open(Spec::new(t, 6)));
+    machine.disable(parked);
+    machine.run(2 * INTERVAL);
+    machine.set(Key::Policy, "stock");
+    machine.run(3 * INTERVAL);
+    machine.close(pinned);
+    machine.run(2 * INTERVAL);
+    machine.verify();
+    assert_eq!(waiting.state(), State::Active);
 }
 
 #[test]

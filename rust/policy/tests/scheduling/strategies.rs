@@ -3,9 +3,10 @@
 //! Random groups, and random things that happen to them.
 
 use crate::{
-    fake::{Spec, Target, PARENTS},
-    machine::Machine,
+    fake::{Fake, Spec, Target, PARENTS},
+    machine::{Machine, FOREIGN_CPU},
 };
+use policy::{group::Group, settings::Key};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 pub fn seeded(cases: u32) -> ProptestConfig {
@@ -13,7 +14,7 @@ pub fn seeded(cases: u32) -> ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(73),
         failure_persistence: None,
-        max_shrink_iters: 200,
+        max_shrink_iters: 20_000,
         ..ProptestConfig::default()
     }
 }
@@ -44,68 +45,242 @@ pub fn plain(target: impl Strategy<Value = Target>) -> impl Strategy<Value = Spe
 
 pub fn any_group() -> impl Strategy<Value = Spec> {
     (plain(target()), 0..24, 0..8, 0..8).prop_map(|(spec, oddity, pinned, sampling)| Spec {
-        size: if oddity < 2 { 0 } else { spec.size },
-        exclusive: oddity == 2,
-        pinned: pinned == 0,
-        sampling: sampling == 0,
+        size: if oddity >= 22 { 0 } else { spec.size },
+        exclusive: oddity == 21,
+        needs_leader: oddity == 20,
+        pinned: pinned == 7,
+        sampling: sampling == 7,
         ..spec
     })
 }
 
-/// A group is named by a number, modulo how many there are.
+/// An open event: a group and then a member, each modulo how many there are. 0 is the leader.
+#[derive(Clone, Copy, Debug)]
+pub struct Pick(usize, usize);
+
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
     Open(Spec),
-    Close(usize),
-    Enable(usize),
-    Disable(usize),
-    Map(usize, bool),
+    /// Replaces the groups of the second cgroup with ones like those of the first.
+    Mirror(usize, usize),
+    /// Adds a hardware or a software event to a group.
+    Join(Pick, bool),
+    Close(Pick),
+    CloseGroup(Pick),
+    Enable(Pick),
+    Disable(Pick),
+    Map(Pick, bool),
+    /// Leaves a disable pending until `IrqWork`, unless something consumes it first.
+    LastOverflow(Pick),
+    /// The same in every member of a group.
+    LastOverflows(Pick),
+    IrqWork,
+    Throttle(Pick),
     TaskOut,
     TaskIn(u32),
+    /// The task leaves, and one of this cgroup comes.
     Cgroup(usize),
+    /// The cgroup changes while the task's groups stay on.
+    Move(usize),
     Hold(bool),
+    CheckAtCommit(bool),
     Tick,
 }
 
 pub fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let pick = || (0..99usize, 0..9usize).prop_map(|(g, m)| Pick(g, m.saturating_sub(4)));
     let step = prop_oneof![
-        6 => any_group().prop_map(Step::Open),
-        3 => (0..99usize).prop_map(Step::Close),
-        2 => (0..99usize).prop_map(Step::Enable),
-        2 => (0..99usize).prop_map(Step::Disable),
-        1 => (0..99usize, any::<bool>()).prop_map(|(id, mapped)| Step::Map(id, mapped)),
-        1 => Just(Step::TaskOut),
-        2 => (0..3u32).prop_map(Step::TaskIn),
-        6 => cgroup().prop_map(Step::Cgroup),
-        1 => (0..4).prop_map(|n| Step::Hold(n == 0)),
-        5 => Just(Step::Tick),
+        12 => any_group().prop_map(Step::Open),
+        1 => (cgroup(), cgroup()).prop_map(|(from, to)| Step::Mirror(from, to)),
+        4 => (pick(), 0..4).prop_map(|(group, n)| Step::Join(group, n != 0)),
+        3 => pick().prop_map(Step::Close),
+        4 => pick().prop_map(Step::CloseGroup),
+        6 => pick().prop_map(Step::Enable),
+        4 => pick().prop_map(Step::Disable),
+        2 => (pick(), any::<bool>()).prop_map(|(event, mapped)| Step::Map(event, mapped)),
+        5 => pick().prop_map(Step::LastOverflow),
+        2 => pick().prop_map(Step::LastOverflows),
+        1 => Just(Step::IrqWork),
+        2 => pick().prop_map(Step::Throttle),
+        2 => Just(Step::TaskOut),
+        5 => (0..7u32).prop_map(|n| Step::TaskIn(n % (FOREIGN_CPU + 1))),
+        7 => cgroup().prop_map(Step::Cgroup),
+        5 => cgroup().prop_map(Step::Move),
+        2 => (0..4).prop_map(|n| Step::Hold(n == 0)),
+        2 => any::<bool>().prop_map(Step::CheckAtCommit),
+        9 => Just(Step::Tick),
     ];
-    proptest::collection::vec(step, 1..120)
+    let theme = proptest::sample::select(&Theme::ALL[..]);
+    (proptest::collection::vec(step, 1..160), theme)
+        .prop_map(|(steps, theme)| steps.into_iter().map(|step| theme.bend(step)).collect())
+}
+
+/// Narrows a whole history, to reach states that an even mix of everything seldom does.
+#[derive(Clone, Copy, Debug)]
+enum Theme {
+    Any,
+    /// Half of the groups are pinned.
+    Pinned,
+    /// And few belong to a cgroup, so that one is often the last, and groups go off whole.
+    LoneCgroup,
+    /// Two cgroups take turns, with groups of few kinds.
+    Twins,
+}
+
+impl Theme {
+    const ALL: [Self; 5] = [
+        Self::Any,
+        Self::Any,
+        Self::Pinned,
+        Self::LoneCgroup,
+        Self::Twins,
+    ];
+
+    fn bend(self, step: Step) -> Step {
+        let twin = |cgroup: usize| 2 + cgroup % 2;
+        match (self, step) {
+            (Self::Pinned, Step::Open(spec)) => Step::Open(Spec {
+                pinned: spec.kind == 1,
+                ..spec
+            }),
+            (Self::LoneCgroup, Step::Open(spec)) => {
+                let spec = match spec.target {
+                    Target::Cgroup(0 | 2..) => Spec {
+                        target: Target::Cpu,
+                        ..spec
+                    },
+                    Target::Cgroup(_) if spec.kind == 0 => Spec::new(spec.target, 4),
+                    _ => spec,
+                };
+                Self::Pinned.bend(Step::Open(spec))
+            }
+            (Self::LoneCgroup, Step::LastOverflow(pick) | Step::Throttle(pick)) => {
+                Step::LastOverflows(pick)
+            }
+            (Self::LoneCgroup, Step::Mirror(..) | Step::Hold(_)) => Step::CheckAtCommit(true),
+            (Self::Twins, Step::Open(spec)) => match spec.target {
+                Target::Cgroup(cgroup) => Step::Open(Spec {
+                    target: Target::Cgroup(twin(cgroup)),
+                    size: spec.size.min(2),
+                    counters: 0x3f,
+                    kind: 0,
+                    ..spec
+                }),
+                _ if spec.kind == 0 => step,
+                _ => Step::Mirror(2, 3),
+            },
+            (Self::Twins, Step::Cgroup(cgroup)) => Step::Cgroup(twin(cgroup)),
+            (Self::Twins, Step::Move(cgroup)) => Step::Move(twin(cgroup)),
+            _ => step,
+        }
+    }
+}
+
+impl Pick {
+    fn find(self, machine: &Machine) -> Option<Fake> {
+        let groups = machine.groups();
+        let group = groups[self.0.checked_rem(groups.len())?];
+        group.members().nth(self.1 % group.members().count())
+    }
+}
+
+fn mirror(machine: &'static Machine, from: usize, to: usize) {
+    let (groups, target) = (machine.groups(), Target::Cgroup(to));
+    for group in groups {
+        if group.0.spec.target == Target::Cgroup(from) {
+            let size = group.shape().size;
+            machine.open(Spec {
+                target,
+                size,
+                ..group.0.spec
+            });
+        }
+        if group.0.spec.target == target {
+            close_group(machine, group);
+        }
+    }
+}
+
+fn close_group(machine: &'static Machine, group: Fake) {
+    let members: Vec<_> = group.members().collect();
+    members.into_iter().rev().for_each(|e| machine.close(e));
 }
 
 impl Step {
     pub fn apply(self, machine: &'static Machine) {
-        let count = machine.groups.borrow().len();
-        let group = |id: usize| {
-            id.checked_rem(count)
-                .map(|id| machine.group(id))
-                .into_iter()
-        };
+        let with = |pick: Pick, work: &dyn Fn(Fake)| pick.find(machine).into_iter().for_each(work);
         match self {
             Self::Open(spec) => _ = machine.open(spec),
-            Self::Close(id) => group(id).for_each(|group| machine.close(group)),
-            Self::Enable(id) => group(id).for_each(|group| machine.enable(group)),
-            Self::Disable(id) => group(id).for_each(|group| machine.disable(group)),
-            Self::Map(id, mapped) => group(id).for_each(|group| machine.map(group, mapped)),
+            Self::Mirror(from, to) => mirror(machine, from, to),
+            Self::Join(pick, hardware) => with(pick, &|event| {
+                let size = hardware.into();
+                machine.join(
+                    event.leader(),
+                    Spec {
+                        size,
+                        ..event.0.spec.sibling()
+                    },
+                );
+            }),
+            Self::Close(pick) => with(pick, &|event| machine.close(event)),
+            Self::CloseGroup(pick) => with(pick, &|event| close_group(machine, event.leader())),
+            Self::Enable(pick) => with(pick, &|event| machine.enable(event)),
+            Self::Disable(pick) => with(pick, &|event| machine.disable(event)),
+            Self::Map(pick, mapped) => with(pick, &|event| machine.map(event, mapped)),
+            Self::LastOverflow(pick) => with(pick, &|event| machine.disable_inatomic(event)),
+            Self::LastOverflows(pick) => with(pick, &|event| {
+                let members = event.leader().members();
+                members.for_each(|e| machine.disable_inatomic(e));
+            }),
+            Self::IrqWork => machine.run_irq_work(),
+            Self::Throttle(pick) => with(pick, &|event| machine.throttle_group(event)),
             Self::TaskOut => machine.task_out(),
             Self::TaskIn(cpu) => machine.task_in(cpu),
             Self::Cgroup(cgroup) => {
-                // Tasks, not cgroups, are switched: the old one's groups are gone by then.
                 machine.task_out();
                 machine.switch_cgroup(cgroup);
             }
+            Self::Move(cgroup) => machine.switch_cgroup(cgroup),
             Self::Hold(held) => machine.held.set(held),
+            Self::CheckAtCommit(on) => machine.checks_at_commit.set(on),
             Self::Tick => machine.tick(),
         }
+    }
+}
+
+/// Steps, with changes of policy among them and time between them.
+#[derive(Clone, Debug)]
+pub struct History {
+    steps: Vec<Step>,
+    /// The steps before which the policy changes. The first policy is `fair`.
+    flips: Vec<usize>,
+    task_share: u32,
+}
+
+pub fn history() -> impl Strategy<Value = History> {
+    let flips = proptest::collection::vec(0..160usize, 0..4);
+    (steps(), flips, 0..2u32).prop_map(|(steps, flips, share)| History {
+        steps,
+        flips,
+        task_share: share * 50,
+    })
+}
+
+impl History {
+    /// Plays it on a new machine, which it verifies and passes to `check` after each step.
+    pub fn play(&self, mut check: impl FnMut(&'static Machine)) -> &'static Machine {
+        let machine = Machine::new(&[(Key::TaskShare, &self.task_share.to_string())]);
+        let mut policies = ["stock", "fair"].into_iter().cycle();
+        for (n, step) in self.steps.iter().enumerate() {
+            if self.flips.contains(&n) {
+                machine.set(Key::Policy, policies.next().unwrap());
+            }
+            step.apply(machine);
+            machine.verify();
+            check(machine);
+            machine.run(700_000);
+        }
+        machine.verify();
+        machine
     }
 }

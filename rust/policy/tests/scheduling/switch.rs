@@ -7,7 +7,7 @@ use crate::{
     machine::{Machine, INTERVAL},
 };
 use policy::{
-    group::{longest_wait, Group, State},
+    group::{Group, State},
     settings::Key,
     stat::Stat,
 };
@@ -59,6 +59,23 @@ fn only_the_events_that_differ_are_reprogrammed() {
 }
 
 #[test]
+fn cpu_wide_groups_that_trade_places_get_no_hand_over() {
+    let machine = Machine::new(&[]);
+    let small = machine.open(Spec::new(Target::Cpu, 2));
+    machine.open(Spec::new(Target::Cpu, 6));
+    machine.open(Spec::new(Target::Cgroup(2), 5));
+    for _ in 0..100 {
+        for cgroup in [2, 0] {
+            calls_for_switch(machine, cgroup);
+            machine.run(INTERVAL / 7);
+        }
+    }
+    assert!(small.running() > 0);
+    assert_eq!(machine.stat(Stat::GroupsHandedOver), 0);
+    assert_ne!(machine.stat(Stat::RefusedUnsupported), 0);
+}
+
+#[test]
 fn a_pinned_group_that_arrives_at_a_full_pmu_gets_on() {
     let machine = Machine::new(&[]);
     (0..6).for_each(|_| _ = machine.open(Spec::new(Target::Cpu, 1)));
@@ -94,6 +111,6 @@ fn multiplexing_cgroups_stay_in_step_and_share_alike() {
     assert!(reprogrammed * 10 < switches, "{reprogrammed} of {switches}");
     for group in groups {
         assert!((0.13..0.17).contains(&group.share()), "{}", group.share());
-        assert!(u64::from(longest_wait(group)) << 10 < 2 * 40 * INTERVAL);
+        assert!(group.0.longest_wait.get() < 2 * 40 * INTERVAL);
     }
 }

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The `perf_hook_*` functions as the policies call them, each with its preconditions.
+
+use crate::{
+    events::{Effect, REMOVAL},
+    fake::{ancestry, Fake},
+    machine::{Context, Machine, INTERVAL},
+};
+use policy::{
+    context::{PmuContext, PmuState},
+    group::{Class, Group, State},
+    index::{Home, Index},
+    settings::Settings,
+    stat::Stat,
+};
+use std::{cell::Cell, iter};
+
+/// The CPU's share of the PMU, or the task's, for the length of one hook.
+pub struct Share {
+    machine: &'static Machine,
+    is_task: bool,
+    may_add: Cell<bool>,
+}
+
+impl Share {
+    pub fn new(machine: &'static Machine, is_task: bool) -> Self {
+        Self {
+            machine,
+            is_task,
+            may_add: Cell::new(false),
+        }
+    }
+
+    fn context(&self) -> &'static Context {
+        self.machine.context(self.is_task)
+    }
+
+    #[track_caller]
+    fn assert_ours(&self, group: Fake) {
+        let is_open = self.machine.events.borrow().contains(&group);
+        assert!(is_open && group.is_leader(), "{group:?} leads no group");
+        assert!(group.is_in(self.index()), "{group:?} is another context's");
+    }
+
+    #[track_caller]
+    fn assert_may_start(&self, group: Fake) {
+        self.assert_ours(group);
+        assert_eq!(group.state(), State::Inactive, "{group:?} is not waiting");
+        assert!(self.machine.runs_here(group), "{group:?} may not run here");
+    }
+}
+
+impl PmuContext<'static> for Share {
+    type Group = Fake;
+
+    fn index(&self) -> &'static Index<'static, Fake> {
+        &self.context().index
+    }
+
+    fn state(&self) -> &'static PmuState {
+        &self.machine.state
+    }
+
+    fn settings(&self) -> Settings {
+        self.machine.settings.get()
+    }
+
+    fn count(&self, stat: Stat, amount: u64) {
+        self.machine.stats.borrow_mut()[stat as usize] += amount;
+    }
+
+    fn cpu(&self) -> u32 {
+        if self.is_task {
+            self.machine.task_cpu.get()
+        } else {
+            0
+        }
+    }
+
+    fn is_task(&self) -> bool {
+        self.is_task
+    }
+
+    fn cgroups(&self) -> impl Iterator<Item = &'static Home<'static, Fake>> {
+        let running = self.machine.cpu_cgroup().filter(|_| !self.is_task);
+        let cgroups = running.into_iter().flat_map(ancestry);
+        cgroups.map(|cgroup| self.machine.home(cgroup))
+    }
+
+    fn is_held(&self) -> bool {
+        self.is_task && self.machine.held.get()
+    }
+
+    fn now(&self) -> u64 {
+        self.machine.now.get()
+    }
+
+    fn interval(&self) -> u64 {
+        INTERVAL
+    }
+
+    fn occupied(&self) -> u8 {
+        self.machine.on_counters.borrow().len() as u8
+    }
+
+    fn is_exclusive(&self) -> bool {
+        self.machine.exclusive.get()
+    }
+
+    fn is_predictable(&self) -> bool {
+        true
+    }
+
+    /// Follows the live list one group ahead, as `list_for_each_entry_safe()` does.
+    fn active(&self, class: Class) -> impl Iterator<Item = Fake> {
+        let list = &self.context().active[class as usize];
+        let mut next = list.borrow().first().copied();
+        iter::from_fn(move || {
+            let (group, list) = (next?, list.borrow());
+            let place = list.iter().position(|&other| other == group);
+            let place = place.expect("the next group has left the active list");
+            next = list.get(place + 1).copied();
+            Some(group)
+        })
+    }
+
+    fn rival_is_active(&self) -> bool {
+        let rival = self.machine.share(!self.is_task);
+        rival.is_some_and(|rival| rival.active(Class::Flexible).next().is_some())
+    }
+
+    fn begin_walk(&self) -> bool {
+        self.may_add.set(self.machine.link(self.is_task));
+        if !self.may_add.get() {
+            self.machine.note(Effect::WalkRefused);
+        }
+        self.may_add.get()
+    }
+
+    fn paused<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.machine.paused(work)
+    }
+
+    fn add(&self, group: Fake) -> bool {
+        self.assert_may_start(group);
+        assert!(self.may_add.get(), "no begin_walk has allowed {group:?}");
+        self.machine.group_sched_in(group)
+    }
+
+    fn remove(&self, group: Fake) {
+        self.assert_ours(group);
+        assert!(self.machine.is_paused(), "the PMU is running");
+        let was_exclusive = self.is_exclusive();
+        self.machine.group_sched_out(group, Some(&REMOVAL));
+        if was_exclusive && !self.is_exclusive() {
+            self.machine.note(Effect::RemovalEndedExclusion);
+        }
+    }
+
+    fn hand_over(&self, from: Fake, to: Fake) -> Result<(), Stat> {
+        self.assert_ours(from);
+        self.assert_may_start(to);
+        assert_eq!(from.state(), State::Active, "{from:?} has no counters");
+        assert_eq!(from.class(), to.class());
+        for group in [from, to] {
+            assert_ne!(group.cgroup_id(), 0, "{group:?} has no cgroup");
+        }
+
+        let is_supported = |group: Fake| group.0.group_caps.get().handover && !group.is_exclusive();
+        let mut members = from.members().chain(to.members());
+        let describe = |event: Fake| (event.request(), event.state() == State::Off);
+        if !is_supported(from) || !is_supported(to) {
+            Err(Stat::RefusedUnsupported)
+        } else if members.any(|event| event.0.pending_disable.get()) {
+            Err(Stat::RefusedPendingDisable)
+        } else if from.members().map(describe).ne(to.members().map(describe)) {
+            Err(Stat::RefusedNoTwin)
+        } else {
+            self.machine.group_handover(from, to);
+            Ok(())
+        }
+    }
+
+    fn fail(&self, group: Fake) {
+        self.assert_may_start(group);
+        assert_eq!(group.class(), Class::Pinned, "{group:?} is to fail");
+        self.machine.pinned_group_error(group);
+    }
+
+    fn update_user_page(&self, group: Fake) {
+        self.assert_ours(group);
+        self.machine.pages.borrow_mut().push(group.0.id);
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.context().waiting.get()
+    }
+
+    fn set_waiting(&self, waiting: bool) {
+        self.context().waiting.set(waiting);
+    }
+
+    fn start_timer(&self) {
+        self.machine.start_timer();
+    }
+}

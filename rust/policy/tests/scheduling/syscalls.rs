@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What users do to events, and the hooks that the core calls on the way.
+
+use crate::{
+    events::Effect,
+    fake::{fits, Caps, Fake, Spec, Target},
+    machine::Machine,
+};
+use policy::group::{Group, State};
+
+impl Machine {
+    fn add_event(&'static self, spec: Spec, leader: Option<Fake>) -> Fake {
+        let ctx = self.context(spec.is_task());
+        let (home, clock) = match spec.target {
+            Target::Cgroup(cgroup) => (Some(self.home(cgroup)), self.cgroup_clock(cgroup)),
+            _ => (None, &ctx.clock),
+        };
+        let id = self.opened.replace(self.opened.get() + 1);
+        let event = Fake::new(spec, id, &ctx.index, home, clock);
+        self.events.borrow_mut().push(event);
+        self.cgroup_event_enable(event);
+        if let Some(leader) = leader {
+            let (group, own) = (leader.0.group_caps.get(), event.0.group_caps.get());
+            leader.0.group_caps.set(Caps {
+                software: group.software && own.software,
+                handover: group.handover && own.handover,
+            });
+            event.0.leader.set(Some(leader));
+            leader.0.siblings.borrow_mut().push(event);
+            self.scheduler().group_change(leader);
+        } else {
+            self.send_to_back(event);
+            self.scheduler().event_add(event);
+        }
+        event
+    }
+
+    fn place(&'static self, group: Fake) {
+        if group.state() == State::Active {
+            self.note(Effect::ActiveGroupGrew);
+        }
+        if !self.scheduler().place(self, group) {
+            self.resched(group.0.spec.is_task(), group.class());
+        }
+    }
+
+    /// The core places a new event of a running task even if it is for another CPU.
+    fn install(&'static self, group: Fake) {
+        let is_task = group.0.spec.is_task();
+        if self.is_running(is_task) && (is_task || self.filter_match(group)) {
+            self.place(group);
+        }
+    }
+
+    /// Opens a whole group before it is first placed, and returns its leader.
+    pub fn open(&'static self, spec: Spec) -> Fake {
+        let needs_leader = false;
+        let group = self.add_event(
+            Spec {
+                needs_leader,
+                ..spec
+            },
+            None,
+        );
+        for _ in 1..spec.size {
+            self.add_event(spec.sibling(), Some(group));
+        }
+        self.install(group);
+        group
+    }
+
+    /// Opens one more member, unless the group could then never fit.
+    pub fn join(&'static self, group: Fake, spec: Spec) -> Option<Fake> {
+        fits(group.members().map(Fake::need).chain([spec])).then(|| {
+            let event = self.add_event(spec, Some(group));
+            self.install(group);
+            event
+        })
+    }
+
+    /// `event_function()`: a counter that `work` frees is offered to those who wait.
+    fn event_function(&'static self, event: Fake, work: impl FnOnce()) {
+        let held_counter = event.state() == State::Active;
+        work();
+        if held_counter && event.state() != State::Active {
+            self.refill();
+        }
+    }
+
+    pub fn disable(&'static self, event: Fake) {
+        self.event_function(event, || {
+            if event.is_leader() {
+                self.paused(|| self.group_sched_out(event, None));
+            }
+            self.event_disable(event);
+        });
+    }
+
+    pub fn enable(&'static self, event: Fake) {
+        if event.state() != State::Off || event.0.spec.needs_leader && event.is_leader() {
+            return;
+        }
+        event.0.state.set(State::Inactive);
+        self.cgroup_event_enable(event);
+        if event.is_leader() {
+            self.scheduler().group_change(event);
+        }
+        let may_run = self.is_running(event.0.spec.is_task()) && self.filter_match(event);
+        if may_run && (event.is_leader() || event.leader().state() == State::Active) {
+            self.place(event.leader());
+        }
+    }
+
+    /// The interrupt that carries out pending disables. It passes over events that are not on.
+    pub fn run_irq_work(&'static self) {
+        let events = self.events.borrow().clone();
+        for event in events {
+            if event.state() == State::Active && event.0.pending_disable.take() {
+                self.disable(event);
+            }
+        }
+    }
+
+    fn promote(&'static self, sibling: Fake, caps: Caps) {
+        if sibling.0.spec.needs_leader {
+            if sibling.state() != State::Off {
+                self.note(Effect::SiblingError);
+            }
+            self.event_disable(sibling);
+        }
+        sibling.0.leader.set(None);
+        sibling.0.group_caps.set(caps);
+        self.send_to_back(sibling);
+        match sibling.state() {
+            State::Active => {
+                self.note(Effect::PromotedActive);
+                self.active_list(sibling).borrow_mut().push(sibling);
+            }
+            State::Inactive => {
+                self.note(Effect::PromotedInactive);
+                sibling.0.promoted.set(true);
+            }
+            State::Off => {}
+        }
+        self.scheduler().group_add(self, sibling);
+    }
+
+    /// Closes one event. The siblings of a leader become groups of their own, where they are.
+    pub fn close(&'static self, event: Fake) {
+        self.event_function(event, || {
+            self.event_disable(event);
+            if let Some(leader) = event.0.leader.get() {
+                leader.0.siblings.borrow_mut().retain(|&e| e != event);
+                self.scheduler().group_change(leader);
+                self.promote(event, event.0.group_caps.get());
+            }
+            for sibling in event.0.siblings.take() {
+                self.promote(sibling, event.0.group_caps.get());
+            }
+            self.scheduler().event_del(event);
+            self.events.borrow_mut().retain(|&e| e != event);
+
+            let is_task = event.0.spec.is_task();
+            if !self.has_events(is_task) {
+                self.context(is_task).waiting.set(false);
+                self.task_linked.set(self.task_linked.get() && !is_task);
+            }
+        });
+    }
+
+    pub fn map(&self, event: Fake, mapped: bool) {
+        event.0.mapped.set(mapped);
+        if mapped && event.is_leader() {
+            self.scheduler().group_change(event);
+        }
+    }
+}
