@@ -58,6 +58,21 @@ pub fn distance(left: i64, min: i64, max: i64) -> i64 {
     left.max(min).min(max)
 }
 
+/// The length of a `sample_period`, unless no machine could count to its end.
+///
+/// User space cannot ask for such a period, but KVM does: it passes a guest's 64-bit counter on
+/// as `-value`, which is 2^63 or more for any realistic value, and 0 for 2^64.
+fn length(period: u64) -> Option<i64> {
+    i64::try_from(period).ok().filter(|&length| length > 0)
+}
+
+/// What is left of `period`, given the `period_left` that the driver has `recorded`.
+///
+/// That field is signed, so a period with no end in reach looks expired from the start.
+pub fn left_of(period: u64, recorded: i64) -> i64 {
+    length(period).map_or(i64::MAX, |_| recorded)
+}
+
 /// The period that follows an expired one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Renewal {
@@ -73,28 +88,20 @@ pub struct Renewal {
 /// After an overshoot of a whole period or more, `keep_phase` chooses between accounting for every
 /// period missed and starting afresh as the C drivers do. It is asked only then.
 #[inline(always)]
-pub fn renew(left: i64, period: i64, keep_phase: impl FnOnce() -> bool) -> Option<Renewal> {
-    if left > 0 {
-        return None;
-    }
-    let next = left.wrapping_add(period);
-    if next > 0 {
-        return Some(Renewal {
-            left: next,
-            missed: 0,
-        });
-    }
-    let (overshoot, length) = (left.unsigned_abs(), period.unsigned_abs());
-    match (overshoot.checked_div(length), overshoot.checked_rem(length)) {
-        (Some(missed), Some(spent)) if keep_phase() => Some(Renewal {
-            left: period.wrapping_sub_unsigned(spent),
-            missed,
-        }),
-        _ => Some(Renewal {
-            left: period,
-            missed: 0,
-        }),
-    }
+pub fn renew(left: i64, period: u64, keep_phase: impl FnOnce() -> bool) -> Option<Renewal> {
+    let whole = length(period).filter(|_| left <= 0)?;
+    let overshoot = left.unsigned_abs();
+    let (spent, missed) = if overshoot < period {
+        (overshoot, 0)
+    } else if keep_phase() {
+        (overshoot.checked_rem(period)?, overshoot.checked_div(period)?)
+    } else {
+        (0, 0)
+    };
+    Some(Renewal {
+        left: whole.saturating_sub_unsigned(spent),
+        missed,
+    })
 }
 
 /// What to keep as `left` for an event that stops before its overflow has been handled.

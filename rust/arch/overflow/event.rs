@@ -123,12 +123,19 @@ impl Event {
         self.is_sampling() && freq == 0
     }
 
+    /// The length of the next period.
+    fn period(self) -> u64 {
+        // SAFETY: The event is live.
+        unsafe { *hw!(self, sample_period) }
+    }
+
     /// What was left of the period when the count was last updated.
     #[inline(always)]
     pub(super) fn left(self) -> i64 {
         // SAFETY: The event is live, a `local64_t` is an `i64`, and only topdown events, which
         // are declined, use the union's other member.
-        unsafe { *hw!(self, __bindgen_anon_2.__bindgen_anon_1.period_left).cast() }
+        let recorded = unsafe { *hw!(self, __bindgen_anon_2.__bindgen_anon_1.period_left).cast() };
+        period::left_of(self.period(), recorded)
     }
 
     /// Sets what is left of the period.
@@ -169,11 +176,10 @@ impl Event {
     #[inline(always)]
     pub(super) fn reload<C: Counter>(self, counter: &C, reading: u64) -> Option<Expiry> {
         let mut left = self.update(counter.width(), reading);
-        // SAFETY: The event is live.
-        let next_period = unsafe { *hw!(self, sample_period) };
+        let next_period = self.period();
         let keep_phase = || C::REPORTS_MISSED_PERIODS && self.has_fixed_period();
 
-        let expiry = period::renew(left, next_period as i64, keep_phase).map(|renewal| {
+        let expiry = period::renew(left, next_period, keep_phase).map(|renewal| {
             left = renewal.left;
             Stat::Handled.inc();
             Expiry {

@@ -65,7 +65,7 @@ impl Sampler {
     }
 
     fn interrupt(&mut self) {
-        if let Some(renewal) = period::renew(self.left, self.period, || true) {
+        if let Some(renewal) = period::renew(self.left, self.period as u64, || true) {
             self.left = renewal.left;
             self.samples += 1;
             self.missed += u128::from(renewal.missed);
@@ -113,13 +113,33 @@ proptest! {
     fn a_new_period_is_neither_empty_nor_too_long(
         left in i64::MIN..=0, period in 1..=i64::MAX, keep_phase: bool,
     ) {
-        let renewal = period::renew(left, period, || keep_phase).unwrap();
+        let renewal = period::renew(left, period as u64, || keep_phase).unwrap();
         prop_assert!((1..=period).contains(&renewal.left));
     }
 
     #[test]
-    fn a_running_period_is_left_alone(left in 1..=i64::MAX, period: i64) {
+    fn a_running_period_is_left_alone(left in 1..=i64::MAX, period: u64) {
         prop_assert_eq!(period::renew(left, period, || unreachable!()), None);
+    }
+
+    /// KVM's period for a guest's 64-bit counter, whatever the driver has made of `period_left`.
+    #[test]
+    fn a_period_beyond_reach_never_ends(
+        width in widths(),
+        guest_counter in prop_oneof![0..3u64, 0..=1u64 << 63],
+        recorded in prop_oneof![-2..3i64, any::<i64>()],
+    ) {
+        let period = guest_counter.wrapping_neg();
+        let left = period::left_of(period, recorded);
+
+        prop_assert!(!period::sample_is_owed(period::left_at_stop(left)));
+        prop_assert_eq!(period::distance(left, 1, width.max_distance()), width.max_distance());
+        prop_assert_eq!(period::renew(recorded, period, || true), None);
+    }
+
+    #[test]
+    fn any_other_period_is_as_recorded(period in 1..1u64 << 63, recorded: i64) {
+        prop_assert_eq!(period::left_of(period, recorded), recorded);
     }
 
     #[test]
@@ -160,10 +180,7 @@ fn distance_stays_within_the_counter() {
 }
 
 #[test]
-fn nonsense_does_not_panic() {
-    for left in [i64::MIN, -1, 0] {
-        for period in [i64::MIN, -1, 0] {
-            assert!(period::renew(left, period, || true).is_some());
-        }
-    }
+fn the_greatest_overshoot_is_accounted_for() {
+    let renewal = period::renew(i64::MIN, 1, || true).unwrap();
+    assert_eq!((renewal.left, renewal.missed), (1, 1 << 63));
 }
