@@ -8,6 +8,7 @@
 #ifdef __x86_64__
 
 #define INTEL_PERFCTR0		0xc1
+#define INTEL_DEBUGCTL		0x1d9
 #define INTEL_FIXED_CTR0	0x309
 #define INTEL_GLOBAL_STATUS	0x38e
 #define INTEL_GLOBAL_CTRL	0x38f
@@ -15,6 +16,8 @@
 #define AMD_GLOBAL_STATUS	0xc0000300
 #define AMD_GLOBAL_STATUS_CLR	0xc0000302
 #define AMD_PAIR_EVENT		0x03
+#define FREEZE_LBRS_ON_PMI	(1ULL << 11)
+#define STATUS_LBRS_FROZEN	(1ULL << 58)
 
 static int msr_open(void)
 {
@@ -83,6 +86,30 @@ static void check_bit_sticks(uint32_t status, uint32_t clear, uint64_t bit)
 PROOF(a_foreign_intel_status_bit_sticks, "intel-global")
 {
 	check_bit_sticks(INTEL_GLOBAL_STATUS, INTEL_GLOBAL_OVF_CTRL, 1ULL << 55);
+}
+
+/* The status that an overflow leaves for the driver, whose interrupt is held back meanwhile. */
+static uint64_t status_after_overflow(void)
+{
+	struct sampler sampler = sampler_open(user_instructions(), PERIOD);
+	uint64_t status;
+
+	model_pmu_delay_interrupt(MS);
+	event_enable(sampler.fd);
+	spin(PERIOD);
+	status = msr_read(INTEL_GLOBAL_STATUS);
+	spin_for(2 * MS);
+	event_disable(sampler.fd);
+	CHECK(status);
+	return status;
+}
+
+PROOF(an_overflow_freezes_lbrs_on_request, "intel-v4")
+{
+	CHECK(!(status_after_overflow() & STATUS_LBRS_FROZEN));
+	SYS(msr_try_write(INTEL_DEBUGCTL, FREEZE_LBRS_ON_PMI));
+	CHECK(status_after_overflow() & STATUS_LBRS_FROZEN);
+	SYS(msr_try_write(INTEL_DEBUGCTL, 0));
 }
 
 PROOF(an_amd_status_bit_sticks, "amd-global")

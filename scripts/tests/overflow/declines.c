@@ -6,6 +6,8 @@
 #define DECLINED	"overflows_declined"
 #define SAMPLES		20
 #define STATUS_PT	(1ULL << 55)
+#define DEBUGCTL	0x1d9
+#define FREEZE_LBRS	(1ULL << 11)
 
 static void sample(struct perf_event_attr attr)
 {
@@ -52,4 +54,39 @@ TEST(foreign_status_goes_to_c, .tag = "intel", IN_RUST)
 	CHECK_EQ(module_stat(DECLINED), 1);
 	CHECK_EQ(module_stat(DECLINED "_status"), 1);
 	CHECK_EQ(unknown_nmis(), unknown);
+}
+
+/* With architectural LBRs, the driver leaves DEBUGCTL like this after the last branch event. */
+TEST(frozen_lbrs_stay_in_rust, .tag = "lbr", IN_RUST)
+{
+	int unknown = unknown_nmis();
+
+	msr_write(DEBUGCTL, FREEZE_LBRS);
+	sample(user_instructions());
+	CHECK_EQ(msr_read(DEBUGCTL), FREEZE_LBRS);
+	msr_write(DEBUGCTL, 0);
+
+	CHECK_EQ(module_stat(DECLINED), 0);
+	CHECK_EQ(module_stat(HANDLED), SAMPLES);
+	CHECK_EQ(unknown_nmis(), unknown);
+}
+
+/* Such a bit is no cause, so an NMI that brings nothing else is somebody else's. */
+TEST(status_that_c_ignores_stays_in_rust, .tag = "intel", IN_C_AND_RUST)
+{
+	static const int bits[] = { 58, 59, 60, 61, 63 };
+	struct sampler sampler = sampler_on_self(user_instructions(), PERIOD);
+	int unknown = unknown_nmis();
+
+	event_enable(sampler.fd);
+	for (int i = 0; i < ARRAY_SIZE(bits); i++) {
+		inject_spurious_interrupt(1ULL << bits[i]);
+		spin(2 * PERIOD);
+	}
+	event_disable(sampler.fd);
+
+	sampler_check_complete(&sampler, 0);
+	CHECK_EQ(unknown_nmis() - unknown, ARRAY_SIZE(bits));
+	if (test_mode & LOADED)
+		CHECK_EQ(module_stat(DECLINED), 0);
 }

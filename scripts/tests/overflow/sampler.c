@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
 #include <sys/klog.h>
 
 #include "sampler.h"
@@ -104,4 +105,26 @@ int unknown_nmis(void)
 bool guest_is(const char *prefix)
 {
 	return !strncmp(test_guest, prefix, strlen(prefix));
+}
+
+static int msr_file(void)
+{
+	static int fd = -1;
+
+	if (fd < 0)
+		fd = SYS(open("/dev/cpu/0/msr", O_RDWR));
+	return fd;
+}
+
+uint64_t msr_read(uint32_t msr)
+{
+	uint64_t value;
+
+	SYS(pread(msr_file(), &value, sizeof(value), msr));
+	return value;
+}
+
+void msr_write(uint32_t msr, uint64_t value)
+{
+	SYS(pwrite(msr_file(), &value, sizeof(value), msr));
 }

@@ -51,4 +51,8 @@ int unknown_nmis(void);
 /* Whether the guest's name in suite.toml starts with @prefix. */
 bool guest_is(const char *prefix);
 
+/* x86: the MSRs of CPU 0. */
+uint64_t msr_read(uint32_t msr);
+void msr_write(uint32_t msr, uint64_t value);
+
 #endif /* SAMPLER_H */

@@ -19,6 +19,18 @@ const GLOBAL_STATUS_RESET: Msr = Msr(0x390);
 /// The status bits below this one are general-purpose and fixed counters.
 const PLAIN_COUNTERS: u32 = 47;
 
+const LBRS_FROZEN: u64 = bit(58);
+const COUNTERS_FROZEN: u64 = bit(59);
+const ENCLAVE_INTERFERED: u64 = bit(60);
+const UNCORE_OVERFLOW: u64 = bit(61);
+const CONDITION_CHANGED: u64 = bit(63);
+/// The status bits that C acknowledges and does nothing else about.
+///
+/// Some come with every interrupt: once architectural LBRs have been used, the driver leaves them
+/// set to freeze.
+const NOT_CAUSES: u64 =
+    LBRS_FROZEN | COUNTERS_FROZEN | ENCLAVE_INTERFERED | UNCORE_OVERFLOW | CONDITION_CHANGED;
+
 /// Handles an NMI, and returns the number of causes found.
 #[inline(always)]
 pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
@@ -61,10 +73,11 @@ fn drain_status(pmu: Pmu<'_>, regs: Regs) -> c_int {
         };
         rounds_left = fewer;
 
-        handled = handled.wrapping_add(if status & !plain_counters(pmu) == 0 {
+        let causes = status & !NOT_CAUSES;
+        handled = handled.wrapping_add(if causes & !plain_counters(pmu) == 0 {
             pmu.count_interrupt();
-            pmu.serve(status, regs);
-            status.count_ones() as c_int
+            pmu.serve(causes, regs);
+            causes.count_ones() as c_int
         } else {
             count_decline(Stat::DeclinedStatus);
             pmu.handle_status_in_c(status, regs)
