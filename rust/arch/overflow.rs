@@ -2,8 +2,9 @@
 
 //! The CPU PMU's overflow interrupt.
 //!
-//! Each handler stops the PMU, updates, reloads and samples the counters that overflowed, and
-//! restores the enable state that it found. It declines to C only before touching the hardware.
+//! Each handler stops the PMU, or without a global enable bit the group that overflowed. It then
+//! updates, reloads and samples the counters that overflowed, and restores the enable state that it
+//! found. It declines to C only before touching the hardware.
 //!
 //! Handlers may run as NMIs. They take no lock, and share an event's fields with interrupted C
 //! code that relies on `prev_count` changing under it.

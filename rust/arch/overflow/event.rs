@@ -116,6 +116,13 @@ impl Event {
         unsafe { (*self.as_ptr()).attr.__bindgen_anon_1.sample_period != 0 }
     }
 
+    /// Whether the two events have the same leader.
+    #[cfg(CONFIG_X86_64)]
+    pub(super) fn is_grouped_with(self, other: Self) -> bool {
+        // SAFETY: Both events are live. Being active, they change leaders only on this CPU.
+        unsafe { (*self.as_ptr()).group_leader == (*other.as_ptr()).group_leader }
+    }
+
     /// Whether the user asked for a sample every so many events, not for a frequency.
     fn has_fixed_period(self) -> bool {
         // SAFETY: The event is live, and its attribute bits never change.
@@ -158,7 +165,7 @@ impl Event {
         self.left().wrapping_sub_unsigned(elapsed)
     }
 
-    /// Sets the stopped `counter` to wrap after `left` events, and tells user-space readers.
+    /// Sets `counter` to wrap after `left` events, and tells user-space readers.
     #[inline(always)]
     pub(super) fn arm(self, counter: &impl Counter, left: i64) {
         let start = period::start_value(counter.arm(left));
@@ -170,7 +177,7 @@ impl Event {
         }
     }
 
-    /// Updates the count from `reading`, and reloads the stopped `counter`.
+    /// Updates the count from `reading`, and reloads `counter`.
     ///
     /// Returns nothing if the period goes on, as one does that is longer than the counter.
     #[inline(always)]

@@ -2,4 +2,4 @@
 # Makes each overflow handler leave the counters running.
 s/control\.0 & !PMCR_ENABLE/control.0/
 /GLOBAL_CONTROL\.write(0);/d
-s/running\.write(active, ENABLE)/running.write(active, 0)/
+s/running\.write(members, ENABLE)/running.write(members, 0)/

@@ -49,6 +49,28 @@ TEST(group_has_no_skew, .tag = "exact", .modes = MANUAL)
 	CHECK(module_avoids_skew());
 }
 
+/* Equal periods of user code bring both groups into one NMI. */
+TEST(groups_that_overflow_together_are_both_served, .tag = "legacy", IN_RUST)
+{
+	struct sampler leaders[2];
+	int siblings[2];
+
+	run_realtime();
+	for (int i = 0; i < 2; i++)
+		leaders[i] = sampler_on_self(user_instructions(), PERIOD);
+	for (int i = 0; i < 2; i++)
+		siblings[i] = event_open(user_instructions(), SELF, leaders[i].fd);
+	events_enable_all();
+	spin(SAMPLES * PERIOD + PERIOD / 2);
+	events_disable_all();
+
+	for (int i = 0; i < 2; i++) {
+		sampler_check_complete(&leaders[i], 0);
+		CHECK_EQ(event_count(siblings[i]), event_count(leaders[i].fd));
+	}
+	CHECK_EQ(module_stat(HANDLED), 2 * SAMPLES);
+}
+
 /* The runner puts the mutant there: the module with no-stop.sed applied. */
 TEST(group_skews_without_the_stop, .tag = "exact", .modes = MANUAL)
 {

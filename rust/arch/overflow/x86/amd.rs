@@ -6,7 +6,6 @@ use kernel::ffi::c_int;
 
 use super::pmu::{Msr, Pmu};
 use crate::arch::overflow::event::{Counter, Regs};
-use crate::arch::overflow::Counters;
 
 const GLOBAL_STATUS: Msr = Msr(0xc000_0300);
 const GLOBAL_CONTROL: Msr = Msr(0xc000_0301);
@@ -25,7 +24,7 @@ pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     let status = GLOBAL_STATUS.read();
     if status != 0 {
         let overflows = status & pmu.general_counters() & pmu.active();
-        for counter in Counters(overflows).filter_map(|index| pmu.counter(index)) {
+        for counter in pmu.counters(overflows) {
             handled = handled.wrapping_add(counter.is_active().into());
             counter.serve(counter.read(), regs);
         }

@@ -8,7 +8,7 @@ use super::bit;
 use super::pmu::{Msr, Pmu};
 use crate::arch::overflow::event::{Counter, Regs};
 use crate::arch::overflow::Stat;
-use crate::arch::overflow::{count_decline, Counters, MAX_ROUNDS};
+use crate::arch::overflow::{count_decline, MAX_ROUNDS};
 use crate::bindings;
 
 const FIXED_CONTROL: Msr = Msr(0x38d);
@@ -89,7 +89,7 @@ fn drain_status(pmu: Pmu<'_>, regs: Regs) -> c_int {
 #[cold]
 #[inline(never)]
 fn recover(pmu: Pmu<'_>) {
-    let counters = || Counters(plain_counters(pmu)).filter_map(|index| pmu.counter(index));
+    let counters = || pmu.counters(plain_counters(pmu));
     let mut readings = [0; PLAIN_COUNTERS as usize];
 
     for (counter, reading) in counters().zip(&mut readings) {

@@ -3,8 +3,11 @@
 //! PMUs without a global control or status register: Intel version 1, and AMD before PerfMonV2.
 //!
 //! C leaves these running while it handles an overflow, so a reloaded counter loses what the
-//! rest of its group goes on counting. Here they are stopped one by one, and restarted in the same
-//! order by the same code: each is off for equally long.
+//! rest of its group goes on counting. Here the members of that group are stopped one by one, and
+//! restarted in the same order by the same code: each is off for equally long.
+//!
+//! Nothing else can skew, and in a virtual machine each access is an exit. So any other counter
+//! gets only the read that tells whether it has overflowed, as in C.
 
 use kernel::ffi::c_int;
 
@@ -29,7 +32,7 @@ struct Selector {
     enable: u64,
 }
 
-/// The selectors of the counters that were running when the NMI arrived.
+/// The selectors of a group's counters that were running when the NMI arrived.
 #[derive(Default)]
 struct Running {
     selectors: [Selector; MAX_COUNTERS],
@@ -38,8 +41,8 @@ struct Running {
 
 impl Running {
     /// Asks the hardware, since the NMI may have interrupted the driver halfway through a change.
-    fn find(&mut self, pmu: Pmu<'_>, active: u64) {
-        for owner in Counters(active) {
+    fn find(&mut self, pmu: Pmu<'_>, members: u64) {
+        for owner in Counters(members) {
             let Some(counter) = pmu.counter(owner) else {
                 continue;
             };
@@ -98,26 +101,53 @@ pub(super) fn supports(pmu: Pmu<'_>) -> bool {
 #[inline(never)]
 pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     pmu.unmask();
-    let paused = pmu.pause();
     let active = pmu.active() & pmu.general_counters();
-    let mut running = Running::default();
-    running.find(pmu, active);
-    running.write(active, ENABLE);
+    let mut served = 0;
+    let mut overflows: u64 = 0;
 
-    let mut handled: c_int = 0;
-    for counter in Counters(active).filter_map(|index| pmu.counter(index)) {
+    for counter in pmu.counters(active) {
+        if served & counter.bit() != 0 {
+            continue;
+        }
+        let reading = counter.read();
+        if !counter.width().has_wrapped(reading) {
+            continue;
+        }
+        let members = counter.group_among(active);
+        served |= members;
+        overflows |= if members == counter.bit() {
+            counter.serve(reading, regs);
+            members
+        } else {
+            serve_group(pmu, members, regs)
+        };
+    }
+    if overflows != 0 {
+        pmu.count_interrupt();
+    }
+    overflows.count_ones() as c_int
+}
+
+/// Stops the `members` of one group while it serves them. Returns those that had overflowed while
+/// their events were started.
+#[inline(never)]
+fn serve_group(pmu: Pmu<'_>, members: u64, regs: Regs) -> u64 {
+    let paused = pmu.pause();
+    let mut running = Running::default();
+    running.find(pmu, members);
+    running.write(members, ENABLE);
+
+    let mut overflows = 0;
+    for counter in pmu.counters(members) {
         let reading = counter.read();
         if counter.width().has_wrapped(reading) {
-            handled = handled.wrapping_add(counter.is_active().into());
+            overflows |= counter.bit() & pmu.active();
             counter.serve(reading, regs);
         }
-    }
-    if handled != 0 {
-        pmu.count_interrupt();
     }
 
     pmu.resume(paused);
     // An event that a sample has stopped stays stopped.
     running.write(pmu.active(), 0);
-    handled
+    overflows
 }

@@ -178,10 +178,15 @@ impl Pmu<'_> {
         })
     }
 
+    /// Those of the counters in `mask` that an event holds.
+    pub(super) fn counters(&self, mask: u64) -> impl Iterator<Item = X86Counter<'_>> {
+        Counters(mask).filter_map(|index| self.counter(index))
+    }
+
     /// Reloads and samples each counter in `overflows`, while the PMU is stopped.
     #[inline(always)]
     pub(super) fn serve(self, overflows: u64, regs: Regs) {
-        for counter in Counters(overflows & self.active()).filter_map(|i| self.counter(i)) {
+        for counter in self.counters(overflows & self.active()) {
             counter.serve(counter.read(), regs);
         }
     }
@@ -203,9 +208,22 @@ impl X86Counter<'_> {
         self.event.placement()
     }
 
+    /// The mask of this counter alone.
+    pub(super) fn bit(&self) -> u64 {
+        bit(self.index)
+    }
+
     /// Whether the event is started.
     pub(super) fn is_active(&self) -> bool {
-        self.pmu.active() & bit(self.index) != 0
+        self.pmu.active() & self.bit() != 0
+    }
+
+    /// This counter, and those in `mask` whose events are in its event's group.
+    pub(super) fn group_among(&self, mask: u64) -> u64 {
+        self.pmu
+            .counters(mask & !self.bit())
+            .filter(|other| other.event.is_grouped_with(self.event))
+            .fold(self.bit(), |members, other| members | other.bit())
     }
 
     /// The register that selects and enables the event.
@@ -242,7 +260,7 @@ impl X86Counter<'_> {
         }
     }
 
-    /// Reloads the stopped counter, which has overflowed to `reading`, and takes its sample.
+    /// Reloads the counter, which has overflowed to `reading`, and takes its sample.
     ///
     /// An earlier sample of this NMI may have throttled the event's group. Then there is no
     /// sample, as in C, but there is a reload: unthrottling does none, and a counter left past
