@@ -21,6 +21,8 @@ mod x86;
 #[cfg(CONFIG_X86_64)]
 pub(crate) use x86::Registration;
 
+use core::marker::PhantomData;
+
 use crate::perf::stats::{counters, Stats};
 
 /// How often one interrupt clears the overflow status before it takes it for stuck.
@@ -48,22 +50,40 @@ counters! {
 
 impl Stat {
     #[inline(always)]
-    fn add(self, amount: u64) {
-        // SAFETY: This is private to the hooks, which all run with interrupts off.
+    fn add(self, _: IrqsOff<'_>, amount: u64) {
+        // SAFETY: Interrupts are off, so this task stays on its CPU.
         unsafe { Stats::local() }.add(self, amount);
     }
 
     #[inline(always)]
-    fn inc(self) {
-        self.add(1);
+    fn inc(self, irqs_off: IrqsOff<'_>) {
+        self.add(irqs_off, 1);
+    }
+}
+
+/// Proof that this CPU's interrupts are off.
+///
+/// # Invariants
+///
+/// They stay off for `'a`. The pointer keeps the value from being sent to another CPU.
+#[derive(Clone, Copy)]
+struct IrqsOff<'a>(PhantomData<*const &'a ()>);
+
+impl IrqsOff<'_> {
+    /// # Safety
+    ///
+    /// Interrupts stay off for as long as the result lives.
+    unsafe fn new() -> Self {
+        // INVARIANT: By the caller's promise.
+        Self(PhantomData)
     }
 }
 
 /// Counts an interrupt that C is to handle, and why.
 #[cold]
-fn count_decline(reason: Stat) {
-    Stat::Declined.inc();
-    reason.inc();
+fn count_decline(irqs_off: IrqsOff<'_>, reason: Stat) {
+    Stat::Declined.inc(irqs_off);
+    reason.inc(irqs_off);
 }
 
 /// The indices of the counters in a mask, lowest first.

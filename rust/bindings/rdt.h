@@ -45,9 +45,11 @@ u64 rust_perf_rdt_read_counter(u64 selector);
 u64 rust_perf_rdt_clock(void);
 unsigned int rust_perf_rdt_cpus_per_package(void);
 
+/* Both do nothing for a CPU that is not online. */
 void rust_perf_rdt_kick(unsigned int cpu);
+int rust_perf_rdt_call_on(unsigned int cpu, void (*function)(void *), void *argument);
+
 void rust_perf_rdt_poll_in(unsigned int ms);
-void rust_perf_rdt_call_on(unsigned int cpu, void (*function)(void *), void *argument);
 
 bool rust_perf_rdt_has_exclude_flag(struct perf_event *event);
 u32 rust_perf_rdt_target_pid(struct perf_event *event);

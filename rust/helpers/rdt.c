@@ -74,9 +74,9 @@ unsigned int rust_perf_rdt_cpus_per_package(void)
 	return min(topology_num_threads_per_package(), num_possible_cpus());
 }
 
-void rust_perf_rdt_call_on(unsigned int cpu, void (*function)(void *), void *argument)
+int rust_perf_rdt_call_on(unsigned int cpu, void (*function)(void *), void *argument)
 {
-	smp_call_function_single(cpu, function, argument, true);
+	return smp_call_function_single(cpu, function, argument, true);
 }
 
 bool rust_perf_rdt_has_exclude_flag(struct perf_event *event)

@@ -80,6 +80,9 @@ static DEFINE_PER_CPU(struct irq_work, kick_work) = IRQ_WORK_INIT_HARD(kicked);
 
 void rust_perf_rdt_kick(unsigned int cpu)
 {
+	if (WARN_ON_ONCE(cpu >= nr_cpu_ids || !cpu_online(cpu)))
+		return;
+
 	irq_work_queue_on(per_cpu_ptr(&kick_work, cpu), cpu);
 }
 

@@ -94,7 +94,10 @@ pub fn renew(left: i64, period: u64, keep_phase: impl FnOnce() -> bool) -> Optio
     let (spent, missed) = if overshoot < period {
         (overshoot, 0)
     } else if keep_phase() {
-        (overshoot.checked_rem(period)?, overshoot.checked_div(period)?)
+        (
+            overshoot.checked_rem(period)?,
+            overshoot.checked_div(period)?,
+        )
     } else {
         (0, 0)
     };

@@ -11,7 +11,7 @@ use kernel::ffi::c_int;
 use self::counter::Pmuv3Counter;
 use self::registers::Pmuv3;
 use super::event::{Counter, Event, Regs};
-use super::{count_decline, Counters, MAX_ROUNDS};
+use super::{count_decline, Counters, IrqsOff, MAX_ROUNDS};
 use crate::arch::overflow::Stat;
 use crate::bindings;
 use crate::policy::period;
@@ -58,20 +58,19 @@ unsafe extern "C" fn handle_irq(
     cpu: *mut bindings::pmu_hw_events,
     regs: *mut bindings::pt_regs,
 ) -> c_int {
+    // SAFETY: Every hook runs with interrupts off, and the value does not leave this one.
+    let irqs_off = unsafe { IrqsOff::new() };
     // SAFETY: `cpu` is this CPU's state, which nothing else changes while we run.
     if unsafe { (*cpu).branch_users } != 0 {
-        count_decline(Stat::DeclinedBranches);
+        count_decline(irqs_off, Stat::DeclinedBranches);
         return bindings::ARMPMU_HOOK_DECLINED;
     }
     // SAFETY: Only the PMUv3 driver calls this hook, with this CPU's PMU and its own `regs`.
     let (pmu, regs) = unsafe { (Pmuv3::new_unchecked(pmu), Regs::new(regs)) };
     let event_on = |index: u32| {
-        // SAFETY: `take_overflows()` returns no bit beyond `events`, in which each entry is null
-        // or the event on that counter.
-        unsafe {
-            let events = (&raw const (*cpu).events).cast::<*mut bindings::perf_event>();
-            Event::new(*events.add(index as usize))
-        }
+        // SAFETY: Each entry of `events` is null or the event on that counter. Only code that this
+        // interrupt has suspended writes them.
+        unsafe { Event::new(*(*cpu).events.as_slice().get(index as usize)?) }
     };
 
     let control = pmu.stop();
@@ -90,7 +89,7 @@ unsafe extern "C" fn handle_irq(
     }
 
     if !expired && overflows != 0 {
-        silence_stuck_flags(pmu);
+        silence_stuck_flags(pmu, irqs_off);
     }
     if user_reads {
         // The user page may just have begun to offer the counter, if `perf_user_access` was set
@@ -111,7 +110,7 @@ unsafe extern "C" fn handle_irq(
 /// The interrupt is level-triggered, so the CPU would otherwise never leave it. The counter goes
 /// on counting, and the driver unmasks it when it next starts an event there.
 #[cold]
-fn silence_stuck_flags(pmu: Pmuv3) {
+fn silence_stuck_flags(pmu: Pmuv3, irqs_off: IrqsOff<'_>) {
     let mut stuck = 0;
     for _ in 0..MAX_ROUNDS {
         registers::synchronize();
@@ -121,7 +120,7 @@ fn silence_stuck_flags(pmu: Pmuv3) {
         }
     }
     pmu.mask_interrupts(stuck);
-    Stat::StatusStuck.inc();
+    Stat::StatusStuck.inc(irqs_off);
 }
 
 /// # Safety
@@ -150,7 +149,7 @@ unsafe extern "C" fn start_expired(
     match unsafe { sampling_event(pmu, event) } {
         Some((pmu, event)) if period::sample_is_owed(event.left()) => {
             event.arm(&Pmuv3Counter::new(pmu, event), 1);
-            Stat::Deferred.inc();
+            Stat::Deferred.inc(event.irqs_off());
             true
         }
         _ => false,

@@ -6,7 +6,7 @@ use core::ptr::NonNull;
 
 use kernel::sync::atomic::{Atomic, Relaxed};
 
-use crate::arch::overflow::Stat;
+use crate::arch::overflow::{IrqsOff, Stat};
 use crate::bindings;
 use crate::policy::period::{self, Width};
 
@@ -87,6 +87,12 @@ impl Event {
     /// The pointer, for C.
     pub(super) fn as_ptr(self) -> *mut bindings::perf_event {
         self.0.as_ptr()
+    }
+
+    /// Proof that interrupts are off.
+    pub(super) fn irqs_off(&self) -> IrqsOff<'_> {
+        // SAFETY: They are off for as long as `self` lives, by the invariant.
+        unsafe { IrqsOff::new() }
     }
 
     /// The driver's description of the event's counter.
@@ -188,7 +194,7 @@ impl Event {
 
         let expiry = period::renew(left, next_period, keep_phase).map(|renewal| {
             left = renewal.left;
-            Stat::Handled.inc();
+            Stat::Handled.inc(self.irqs_off());
             Expiry {
                 // SAFETY: As in `set_left()`.
                 period: unsafe {
@@ -214,7 +220,7 @@ impl Event {
 
     #[cold]
     fn report_missed(self, periods: u64) {
-        Stat::PeriodsMissed.add(periods);
+        Stat::PeriodsMissed.add(self.irqs_off(), periods);
         // SAFETY: The event is live, and its ring buffer may be written from any context.
         unsafe { bindings::perf_log_lost_samples(self.as_ptr(), periods) };
     }

@@ -8,14 +8,15 @@
 mod amd;
 mod intel;
 mod legacy;
+mod msr;
 mod pmu;
 
 use kernel::error::{code::ENODEV, to_result, Result};
 use kernel::ffi::{c_int, c_uint};
 
 use self::pmu::Pmu;
-use super::count_decline;
 use super::event::Regs;
+use super::{count_decline, IrqsOff};
 use crate::arch::overflow::Stat;
 use crate::bindings;
 
@@ -73,8 +74,10 @@ unsafe extern "C" fn handle_irq(
     uses: c_uint,
     regs: *mut bindings::pt_regs,
 ) -> c_int {
+    // SAFETY: This is an NMI, and the value does not leave it.
+    let irqs_off = unsafe { IrqsOff::new() };
     if uses != 0 {
-        return decline(uses);
+        return decline(irqs_off, uses);
     }
     // SAFETY: These are the hook's arguments, and no special facility is in use.
     let (pmu, regs) = unsafe { (Pmu::new(desc), Regs::new(regs)) };
@@ -86,15 +89,16 @@ unsafe extern "C" fn handle_irq(
         bindings::X86_PMI_KIND_AMD_V1 if legacy::supports(pmu) => {
             pmu.claim_late_nmi(legacy::handle(pmu, regs))
         }
-        _ => decline(0),
+        _ => decline(irqs_off, 0),
     }
 }
 
 /// Leaves the NMI to C because of a facility in `uses`, or else because of the kind of PMU.
 #[cold]
-fn decline(uses: c_uint) -> c_int {
+fn decline(irqs_off: IrqsOff<'_>, uses: c_uint) -> c_int {
     let reason = DECLINES.iter().find(|(facility, _)| uses & facility != 0);
-    count_decline(reason.map_or(Stat::DeclinedPmu, |&(_, stat)| stat));
+    let reason = reason.map_or(Stat::DeclinedPmu, |&(_, stat)| stat);
+    count_decline(irqs_off, reason);
     bindings::X86_PMI_DECLINED
 }
 

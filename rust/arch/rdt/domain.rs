@@ -5,7 +5,7 @@
 use super::hardware::Cache;
 use crate::{
     bindings,
-    policy::rmid::{self, Limits, Rmid, Seat},
+    policy::rmid::{self, Rmid, Seat},
 };
 use core::{
     cell::{Cell, UnsafeCell},
@@ -30,8 +30,8 @@ unsafe impl Send for Domain {}
 unsafe impl Sync for Domain {}
 
 impl Domain {
-    pub(super) fn new(cache: Cache, limits: Limits) -> Result<Pin<KBox<Self>>> {
-        let id = cache.id;
+    pub(super) fn new(cache: Cache) -> Result<Pin<KBox<Self>>> {
+        let (id, limits) = (cache.id, cache.limits());
         // SAFETY: The shim only reads constants. A domain never spans packages.
         let cpus = unsafe { bindings::rust_perf_rdt_cpus_per_package() };
         let pool = Pool::new(cache, limits, cpus as usize).ok_or(ENOMEM)?;
@@ -58,26 +58,35 @@ impl Domain {
 
     /// Polls every RMID from one of the domain's CPUs, a few in each interrupt.
     ///
-    /// The caller keeps the CPUs of the domain from going offline, and may sleep.
+    /// The caller may sleep. If that CPU goes offline meanwhile, the rest is left out.
     pub(super) fn poll(&self) {
-        struct Progress<'a>(&'a Domain, Option<Rmid>);
+        struct Progress<'a> {
+            domain: &'a Domain,
+            next: Option<Rmid>,
+        }
 
         /// # Safety
         ///
         /// Only for the cross call below.
         unsafe extern "C" fn step(progress: *mut c_void) {
             // SAFETY: This is the `Progress` below, whose owner waits until we return.
-            let Progress(domain, next) = unsafe { &mut *progress.cast() };
+            let Progress { domain, next } = unsafe { &mut *progress.cast() };
             *next = domain.lock(|pool| pool.poll(next.take()?));
         }
 
         let Some(cpu) = self.lock(|pool| pool.online_cpu()) else {
             return;
         };
-        let mut progress = Progress(self, Some(Rmid::NONE));
-        while progress.1.is_some() {
-            // SAFETY: `step` takes a `Progress`, and the shim waits for it.
-            unsafe { bindings::rust_perf_rdt_call_on(cpu, Some(step), (&raw mut progress).cast()) };
+        let mut progress = Progress {
+            domain: self,
+            next: Some(Rmid::NONE),
+        };
+        while progress.next.is_some() {
+            let argument = (&raw mut progress).cast();
+            // SAFETY: `step` takes a `Progress`. The shim checks the CPU, and waits for the call.
+            if unsafe { bindings::rust_perf_rdt_call_on(cpu, Some(step), argument) } != 0 {
+                return;
+            }
         }
     }
 }

@@ -9,7 +9,10 @@ use crate::{
 use core::{cell::Cell, ptr::NonNull};
 use kernel::{
     prelude::*,
-    sync::atomic::{Atomic, Relaxed},
+    sync::{
+        atomic::{Atomic, Relaxed},
+        rcu,
+    },
 };
 
 /// Sets the ID of an event apart from that of a process in [`Class::reader`].
@@ -189,8 +192,9 @@ impl rmid::Event for Event {
 
     fn is_enabled(self) -> bool {
         let raw = self.state().raw;
+        let _rcu = rcu::read_lock();
         // SAFETY: The event is alive. So is any leader we see: events are freed after an RCU grace
-        // period, and the pool runs with interrupts off. Perf writes both fields in one piece.
+        // period. Perf writes both fields in one piece.
         let states = unsafe {
             let leader = (&raw const (*raw).group_leader).read_volatile();
             [raw, leader].map(|event| (&raw const (*event).state).read_volatile())
@@ -201,6 +205,7 @@ impl rmid::Event for Event {
     }
 
     fn is_pinned(self) -> bool {
+        let _rcu = rcu::read_lock();
         // SAFETY: As in `is_enabled`, and the bit never changes.
         unsafe {
             let leader = (&raw const (*self.state().raw).group_leader).read_volatile();

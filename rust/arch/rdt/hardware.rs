@@ -22,7 +22,7 @@ const EVTSEL_RMID_SHIFT: u32 = 32;
 pub(super) struct Description {
     /// The [`Kind::bit`] of each event that works.
     pub(super) events: u32,
-    pub(super) limits: Limits,
+    limits: Limits,
 }
 
 impl Description {
@@ -56,11 +56,13 @@ impl Description {
 ///
 /// # Invariants
 ///
-/// It is used only through [`super::domain::Domain::lock`], so with interrupts off.
+/// Its [`rmid::Machine`] methods are called only under [`super::domain::Domain::lock`], so with
+/// interrupts off, and while the PMU is registered. `limits` are this machine's.
 pub(super) struct Cache {
     pub(super) id: u32,
     /// What the selector needs added to an RMID.
     rmid_base: u32,
+    limits: Limits,
 }
 
 impl Cache {
@@ -68,15 +70,27 @@ impl Cache {
     ///
     /// # Safety
     ///
-    /// The caller must hold the CPU hotplug lock.
-    pub(super) unsafe fn of(cpu: u32) -> Option<Self> {
+    /// The caller must hold the CPU hotplug lock. It must call no [`rmid::Machine`] method of the
+    /// result, but leave that to a [`super::domain::Domain`].
+    pub(super) unsafe fn of(cpu: u32, hardware: &Description) -> Option<Self> {
         let mut rmid_base = 0;
         // SAFETY: The caller holds the lock, and the function only fills in `rmid_base`.
         let id = unsafe { bindings::resctrl_arch_l3_monitor_domain(cpu, &mut rmid_base) };
+        // INVARIANT: By the caller's promise, and only `probe` makes a `Description`.
         Some(Self {
             id: id.try_into().ok()?,
             rmid_base,
+            limits: hardware.limits,
         })
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// Whether `rmid` is this cache's. Higher ones are another cluster's, or do not exist.
+    fn has(&self, rmid: Rmid) -> bool {
+        rmid.0 < self.limits.rmids
     }
 
     fn count(&self, stat: Stat) {
@@ -113,10 +127,13 @@ impl rmid::Machine for Cache {
     }
 
     fn read(&self, rmid: Rmid, kind: Kind) -> Reading {
+        if !self.has(rmid) {
+            return Reading::Error;
+        }
         let physical = self.rmid_base.wrapping_add(rmid.0.into());
         let selector = (u64::from(physical) << EVTSEL_RMID_SHIFT) | kind as u64;
-        // SAFETY: The pool reads only while it has events, which hold resctrl's claim, and
-        // interrupts are off. So nobody changes the selector before the counter is read.
+        // SAFETY: The selector names a counter of this cache and affects nothing but `QM_CTR`.
+        // Interrupts are off, by the type invariant, so both accesses are on one CPU.
         match unsafe { bindings::rust_perf_rdt_read_counter(selector) } {
             raw if raw & CTR_ERROR != 0 => Reading::Error,
             raw if raw & CTR_UNAVAILABLE != 0 => Reading::Unavailable,
@@ -125,13 +142,15 @@ impl rmid::Machine for Cache {
     }
 
     fn tag(&self, rmid: Rmid) {
-        // SAFETY: The register is ours under the claim, and the pool keeps to `Limits::rmids`.
-        // Its class-of-service half is 0 whenever resctrl is not mounted.
+        let rmid = if self.has(rmid) { rmid } else { Rmid::NONE };
+        // SAFETY: The CPU has this RMID, which only labels its traffic. The register's other half
+        // gets the default class of service, as it has whenever resctrl is not mounted.
         unsafe { bindings::rust_perf_rdt_write_assoc(rmid.0.into()) }
     }
 
     fn kick(&self, cpu: u32) {
-        // SAFETY: The pool kicks only CPUs that have not yet run our offline callback.
+        // SAFETY: The shim checks the CPU. A `Cache` is used only while the PMU is registered, and
+        // unregistering waits for the work.
         unsafe { bindings::rust_perf_rdt_kick(cpu) }
     }
 

@@ -13,11 +13,10 @@ use crate::{
 };
 use kernel::{cpu::nr_cpu_ids, error::to_result, prelude::*, str::CStrExt};
 
-kernel::sync::global_lock! {
-    // SAFETY: `Pmu::register` initialises it before anything can use it.
-    pub(super) unsafe(uninit) static MONITORS: Mutex<Option<Monitors>> = None;
-}
-
+/// # Invariants
+///
+/// It is used only while the PMU is registered or being registered, and is dropped only when it is
+/// not. It holds resctrl's claim exactly if `accounts` is above zero.
 pub(super) struct Monitors {
     pub(super) hardware: Description,
     /// Filled from the start. None is ever removed, because CPUs point to them.
@@ -27,7 +26,11 @@ pub(super) struct Monitors {
 }
 
 impl Monitors {
-    pub(super) fn new(hardware: Description) -> Result<Self> {
+    /// # Safety
+    ///
+    /// The result must be used only from the PMU's callbacks, and dropped only once none can run.
+    pub(super) unsafe fn new(hardware: Description) -> Result<Self> {
+        // INVARIANT: By the caller's promise, and there is neither an account nor a claim.
         Ok(Self {
             hardware,
             domains: Cache::array(nr_cpu_ids() as usize, || None).ok_or(ENOMEM)?,
@@ -41,11 +44,12 @@ impl Monitors {
 
     /// Counts a new account. The first one claims the hardware.
     pub(super) fn open_account(&mut self) -> Result {
+        let accounts = self.accounts.checked_add(1).ok_or(EOVERFLOW)?;
         if self.accounts == 0 {
             claim()?;
-            poll_later();
+            self.poll_later();
         }
-        self.accounts = self.accounts.wrapping_add(1);
+        self.accounts = accounts;
         Ok(())
     }
 
@@ -54,19 +58,24 @@ impl Monitors {
         for domain in self.domains().filter(|d| account.may_be_in(d.id)) {
             domain.lock(|pool| pool.forget(account));
         }
-        self.accounts = self.accounts.wrapping_sub(1);
-        if self.accounts == 0 {
-            // SAFETY: We hold the claim, and without events every CPU is back on RMID 0.
+        if self.accounts == 1 {
+            // SAFETY: We hold the claim, by the invariant.
             unsafe { bindings::resctrl_release() };
         }
+        self.accounts = self.accounts.saturating_sub(1);
     }
 
     /// CPUs cannot go offline meanwhile, because their callback needs `MONITORS`.
     pub(super) fn poll(&mut self) {
         if self.accounts > 0 {
-            poll_later();
+            self.poll_later();
             self.domains().for_each(Domain::poll);
         }
+    }
+
+    fn poll_later(&self) {
+        // SAFETY: The PMU is registered, by the invariant, and unregistering it cancels the work.
+        unsafe { bindings::rust_perf_rdt_poll_in(POLL_INTERVAL_MS) };
     }
 
     /// Gives the calling CPU a seat in its domain. Without one, it multiplexes its events for ever.
@@ -75,8 +84,8 @@ impl Monitors {
     ///
     /// Must be called from the hotplug callback of `cpu`.
     pub(super) unsafe fn cpu_online(&mut self, cpu: u32) -> Result {
-        // SAFETY: Hotplug callbacks run under the hotplug lock.
-        let Some(cache) = (unsafe { Cache::of(cpu) }) else {
+        // SAFETY: Hotplug callbacks run under the hotplug lock, and only the domain gets the cache.
+        let Some(cache) = (unsafe { Cache::of(cpu, &self.hardware) }) else {
             pr_warn!("rust_rdt cannot measure CPU {cpu}: it has no L3 cache\n");
             return Ok(());
         };
@@ -84,13 +93,13 @@ impl Monitors {
         let place = places.find(|place| place.as_ref().is_none_or(|d| d.id == cache.id));
         let domain = match place.ok_or(ENOSPC)? {
             Some(domain) => domain,
-            vacant => vacant.insert(Domain::new(cache, self.hardware.limits)?),
+            vacant => vacant.insert(Domain::new(cache)?),
         };
 
         let seated = domain.lock(|pool| {
             let seat = pool.cpu_online(cpu)?;
             // SAFETY: Interrupts are off under the lock, and the boxed domain is dropped only
-            // after the PMU has been unregistered.
+            // after the PMU has been unregistered, by the invariant.
             unsafe { Local::get().join(domain, seat) };
             if self.accounts > 0 {
                 pool.retag(seat);
@@ -115,7 +124,7 @@ impl Monitors {
 }
 
 fn claim() -> Result {
-    // SAFETY: The name is static, and the module releases the claim before it is unloaded.
+    // SAFETY: The name is static, and an open account keeps the module loaded.
     let result = to_result(unsafe { bindings::resctrl_claim(c"rust_rdt".as_char_ptr()) });
     let why = match result {
         Ok(()) => return result,
@@ -125,9 +134,4 @@ fn claim() -> Result {
     // SAFETY: `why` is a C string.
     unsafe { bindings::rust_perf_rdt_log(why.as_char_ptr()) };
     result
-}
-
-fn poll_later() {
-    // SAFETY: Unregistering cancels the work, after the last account has been closed.
-    unsafe { bindings::rust_perf_rdt_poll_in(POLL_INTERVAL_MS) };
 }

@@ -2,12 +2,7 @@
 
 //! Every way in from C: the `struct pmu` callbacks, CPU hotplug and the poller.
 
-use super::{
-    domain::Local,
-    event::Event,
-    hardware::Description,
-    monitors::{Monitors, MONITORS},
-};
+use super::{domain::Local, event::Event, hardware::Description, monitors::Monitors};
 use crate::{
     bindings::{self, perf_event},
     policy::rmid::{Gap, Kind, MAX_EVENTS},
@@ -16,6 +11,11 @@ use kernel::{
     error::{from_result, to_result},
     prelude::*,
 };
+
+kernel::sync::global_lock! {
+    // SAFETY: `Pmu::register` initialises it. Only a `Pmu` and its callbacks use it.
+    unsafe(uninit) static MONITORS: Mutex<Option<Monitors>> = None;
+}
 
 const OPS: bindings::rust_perf_rdt_ops = bindings::rust_perf_rdt_ops {
     event_init: Some(event_init),
@@ -41,7 +41,9 @@ impl Pmu {
     pub(super) unsafe fn register(hardware: Description) -> Result<Self> {
         // SAFETY: This happens once, and no callback that takes the lock is registered yet.
         unsafe { MONITORS.init() };
-        *MONITORS.lock() = Some(Monitors::new(hardware)?);
+        // SAFETY: Only the callbacks use it. It is dropped if registering fails, or else after
+        // unregistering.
+        *MONITORS.lock() = Some(unsafe { Monitors::new(hardware) }?);
 
         // SAFETY: The shim copies `OPS`, and `drop` unregisters before the module goes.
         to_result(unsafe { bindings::rust_perf_rdt_register(&OPS, hardware.events) })
@@ -222,7 +224,10 @@ unsafe extern "C" fn cpu_offline(_cpu: c_uint) -> c_int {
     0
 }
 
-extern "C" fn poll() {
+/// # Safety
+///
+/// Only for the poller's work item to call.
+unsafe extern "C" fn poll() {
     if let Some(monitors) = MONITORS.lock().as_mut() {
         monitors.poll();
     }

@@ -45,7 +45,7 @@ fn takes_guests<E: Event>(slot: &Slot<E>) -> bool {
 impl<M: Machine> Domain<M> {
     /// Whether the CPU can expect to measure the bandwidth `event`.
     pub(super) fn admit_bandwidth(&mut self, seat: Seat, event: M::Event) -> bool {
-        if self.take_lease(seat, event.is_pinned()) {
+        if self.has_lease(seat) || self.take_lease(seat, event.is_pinned()) {
             return true;
         }
         let Some(cpu) = self.cpu(seat) else {

@@ -13,6 +13,10 @@ use crate::bindings;
 use crate::policy::period::{self, Width};
 
 /// The counter, or chained pair of counters, of one event.
+///
+/// # Invariants
+///
+/// This CPU has the counter `index`, and so every event counter before it.
 pub(super) struct Pmuv3Counter {
     pmu: Pmuv3,
     /// For a chained pair, the high half.
@@ -25,6 +29,7 @@ impl Pmuv3Counter {
     #[inline(always)]
     pub(super) fn new(pmu: Pmuv3, event: Event) -> Self {
         let placement = event.placement();
+        // INVARIANT: An `Event` holds a counter of this CPU's PMU.
         Self {
             pmu,
             index: placement.index,
@@ -49,8 +54,9 @@ impl Pmuv3Counter {
         self.has_long_event() && !self.is_long() && !self.is_read_by_user()
     }
 
+    /// A chained pair is an even counter and the odd one after it.
     fn low_half(&self) -> u32 {
-        self.index.wrapping_sub(1)
+        self.index & !1
     }
 }
 
@@ -68,10 +74,13 @@ impl Counter for Pmuv3Counter {
 
     #[inline(always)]
     fn read(&self) -> u64 {
-        let value = self.pmu.read_counter(self.index);
-        match self.is_chained() {
-            true => (value << 32) | self.pmu.read_counter(self.low_half()),
-            false => value,
+        // SAFETY: The CPU has the counter, and the low half of a chained one, by the invariant.
+        unsafe {
+            let value = self.pmu.read_counter(self.index);
+            match self.is_chained() {
+                true => (value << 32) | self.pmu.read_counter(self.low_half()),
+                false => value,
+            }
         }
     }
 
@@ -82,13 +91,16 @@ impl Counter for Pmuv3Counter {
         let value = period::start_value(distance);
         let low = Width::BITS_32.truncate(value);
 
-        if self.is_long() {
-            self.pmu.write_counter(self.index, value);
-        } else if self.is_chained() {
-            self.pmu.write_counter(self.index, value >> 32);
-            self.pmu.write_counter(self.low_half(), low);
-        } else {
-            self.pmu.write_counter(self.index, low);
+        // SAFETY: As in `read()`.
+        unsafe {
+            if self.is_long() {
+                self.pmu.write_counter(self.index, value);
+            } else if self.is_chained() {
+                self.pmu.write_counter(self.index, value >> 32);
+                self.pmu.write_counter(self.low_half(), low);
+            } else {
+                self.pmu.write_counter(self.index, low);
+            }
         }
         distance
     }

@@ -134,24 +134,32 @@ impl Pmuv3 {
         write!("pmintenclr_el1", counters);
     }
 
-    /// Reads a counter that the driver has allocated.
+    /// Reads a counter.
+    ///
+    /// # Safety
+    ///
+    /// The CPU has the counter `index`. An access to any other is an undefined instruction.
     #[inline(always)]
-    pub(super) fn read_counter(self, index: u32) -> u64 {
+    pub(super) unsafe fn read_counter(self, index: u32) -> u64 {
         match index {
             CYCLE_COUNTER => read!("pmccntr_el0"),
             INSTRUCTION_COUNTER => read!("s3_3_c9_c4_0"), // PMICNTR_EL0
-            // SAFETY: The CPU has the counter.
+            // SAFETY: The CPU has the counter, by the caller's promise.
             _ => unsafe { bindings::rust_perf_read_pmevcntr(index) },
         }
     }
 
-    /// Writes a counter that the driver has allocated.
+    /// Writes a counter.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::read_counter`].
     #[inline(always)]
-    pub(super) fn write_counter(self, index: u32, value: u64) {
+    pub(super) unsafe fn write_counter(self, index: u32, value: u64) {
         match index {
             CYCLE_COUNTER => write!("pmccntr_el0", value),
             INSTRUCTION_COUNTER => write!("s3_3_c9_c4_0", value), // PMICNTR_EL0
-            // SAFETY: The CPU has the counter.
+            // SAFETY: The CPU has the counter, by the caller's promise.
             _ => unsafe { bindings::rust_perf_write_pmevcntr(index, value) },
         }
     }

@@ -4,12 +4,9 @@
 
 use kernel::ffi::c_int;
 
-use super::pmu::{Msr, Pmu};
+use super::msr::Msr;
+use super::pmu::Pmu;
 use crate::arch::overflow::event::{Counter, Regs};
-
-const GLOBAL_STATUS: Msr = Msr(0xc000_0300);
-const GLOBAL_CONTROL: Msr = Msr(0xc000_0301);
-const GLOBAL_STATUS_CLEAR: Msr = Msr(0xc000_0302);
 
 /// Handles an NMI, and returns the number of overflows found.
 ///
@@ -18,22 +15,22 @@ const GLOBAL_STATUS_CLEAR: Msr = Msr(0xc000_0302);
 #[inline(always)]
 pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     let paused = pmu.pause();
-    GLOBAL_CONTROL.write(0);
+    Msr::AMD_GLOBAL_CONTROL.write(0);
 
     let mut handled: c_int = 0;
-    let status = GLOBAL_STATUS.read();
+    let status = Msr::AMD_GLOBAL_STATUS.read();
     if status != 0 {
         let overflows = status & pmu.general_counters() & pmu.active();
         for counter in pmu.counters(overflows) {
             handled = handled.wrapping_add(counter.is_active().into());
             counter.serve(counter.read(), regs);
         }
-        GLOBAL_STATUS_CLEAR.write(status);
+        Msr::AMD_GLOBAL_STATUS_CLEAR.write(status);
         pmu.count_interrupt();
     }
 
     if pmu.resume(paused) {
-        GLOBAL_CONTROL.write(pmu.global_enable());
+        Msr::AMD_GLOBAL_CONTROL.write(pmu.global_enable());
     }
     handled
 }

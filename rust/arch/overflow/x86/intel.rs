@@ -5,19 +5,12 @@
 use kernel::ffi::c_int;
 
 use super::bit;
-use super::pmu::{Msr, Pmu};
+use super::msr::Msr;
+use super::pmu::{Pmu, PLAIN_COUNTERS};
 use crate::arch::overflow::event::{Counter, Regs};
 use crate::arch::overflow::Stat;
 use crate::arch::overflow::{count_decline, MAX_ROUNDS};
 use crate::bindings;
-
-const FIXED_CONTROL: Msr = Msr(0x38d);
-const GLOBAL_STATUS: Msr = Msr(0x38e);
-const GLOBAL_CONTROL: Msr = Msr(0x38f);
-const GLOBAL_STATUS_RESET: Msr = Msr(0x390);
-
-/// The status bits below this one are general-purpose and fixed counters.
-const PLAIN_COUNTERS: u32 = 47;
 
 const LBRS_FROZEN: u64 = bit(58);
 const COUNTERS_FROZEN: u64 = bit(59);
@@ -36,7 +29,7 @@ const NOT_CAUSES: u64 =
 pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     pmu.unmask_at(bindings::X86_PMI_ACK_EARLY);
     let paused = pmu.pause();
-    GLOBAL_CONTROL.write(0);
+    Msr::INTEL_GLOBAL_CONTROL.write(0);
 
     let handled = drain_status(pmu, regs);
 
@@ -44,9 +37,9 @@ pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     if pmu.resume(paused) {
         // Throttling stops a fixed counter in the driver's copy of the register only.
         if let Some(control) = pmu.take_fixed_control() {
-            FIXED_CONTROL.write(control);
+            Msr::INTEL_FIXED_CONTROL.write(control);
         }
-        GLOBAL_CONTROL.write(pmu.global_enable() & !pmu.guest_only());
+        Msr::INTEL_GLOBAL_CONTROL.write(pmu.global_enable() & !pmu.guest_only());
     }
     pmu.unmask_at(bindings::X86_PMI_ACK_LATE);
     handled
@@ -62,11 +55,11 @@ fn drain_status(pmu: Pmu<'_>, regs: Regs) -> c_int {
     let mut handled: c_int = 0;
     let mut rounds_left = MAX_ROUNDS;
     loop {
-        let status = GLOBAL_STATUS.read();
+        let status = Msr::INTEL_GLOBAL_STATUS.read();
         if status == 0 {
             return handled;
         }
-        GLOBAL_STATUS_RESET.write(status);
+        Msr::INTEL_GLOBAL_STATUS_RESET.write(status);
         let Some(fewer) = rounds_left.checked_sub(1) else {
             recover(pmu);
             return handled;
@@ -79,8 +72,9 @@ fn drain_status(pmu: Pmu<'_>, regs: Regs) -> c_int {
             pmu.serve(causes, regs);
             causes.count_ones() as c_int
         } else {
-            count_decline(Stat::DeclinedStatus);
-            pmu.handle_status_in_c(status, regs)
+            count_decline(pmu.irqs_off(), Stat::DeclinedStatus);
+            // SAFETY: The status was read and acknowledged above.
+            unsafe { pmu.handle_status_in_c(status, regs) }
         });
     }
 }
@@ -98,9 +92,7 @@ fn recover(pmu: Pmu<'_>) {
     pmu.reset();
     for (counter, &reading) in counters().zip(&readings) {
         counter.write(reading);
-        if counter.is_active() {
-            counter.enable();
-        }
+        counter.enable_if_active();
     }
-    Stat::StatusStuck.inc();
+    Stat::StatusStuck.inc(pmu.irqs_off());
 }

@@ -12,7 +12,8 @@
 use kernel::ffi::c_int;
 
 use super::bit;
-use super::pmu::{Msr, Pmu};
+use super::msr::Msr;
+use super::pmu::Pmu;
 use crate::arch::overflow::event::{Counter, Regs};
 use crate::arch::overflow::Counters;
 
@@ -22,7 +23,7 @@ const ENABLE: u64 = 1 << 22;
 const MAX_COUNTERS: usize = 8;
 
 /// An event selector, and what it held when the NMI arrived.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Selector {
     msr: Msr,
     /// The counter whose event it belongs to.
@@ -35,7 +36,7 @@ struct Selector {
 /// The selectors of a group's counters that were running when the NMI arrived.
 #[derive(Default)]
 struct Running {
-    selectors: [Selector; MAX_COUNTERS],
+    selectors: [Option<Selector>; MAX_COUNTERS],
     len: usize,
 }
 
@@ -72,7 +73,7 @@ impl Running {
 
     fn push(&mut self, selector: Selector) {
         if let Some(slot) = self.selectors.get_mut(self.len) {
-            *slot = selector;
+            *slot = Some(selector);
             self.len = self.len.wrapping_add(1);
         }
     }
@@ -82,7 +83,7 @@ impl Running {
     /// One copy of this loop serves both to stop and to restart, so that both take the same time.
     #[inline(never)]
     fn write(&self, active: u64, off: u64) {
-        for selector in self.selectors.iter().take(self.len) {
+        for selector in self.selectors.iter().map_while(Option::as_ref) {
             if active & bit(selector.owner) != 0 {
                 selector
                     .msr

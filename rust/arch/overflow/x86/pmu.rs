@@ -5,38 +5,19 @@
 use kernel::ffi::c_int;
 
 use super::bit;
+use super::msr::Msr;
 use crate::arch::overflow::event::{Counter, Event, Placement, Regs};
-use crate::arch::overflow::Counters;
+use crate::arch::overflow::{Counters, IrqsOff};
 use crate::bindings;
 use crate::policy::period::{self, Width};
 
-/// The length of the descriptor's arrays, which have an entry for each bit of a mask.
-const MAX_COUNTERS: u32 = u64::BITS;
+/// The general-purpose and fixed counters have the indices below this one. The descriptor's arrays
+/// go on to 64, with events that have no counter register: BTS, topdown metrics and a guest's LBRs.
+pub(super) const PLAIN_COUNTERS: u32 = 47;
 /// Some CPUs miss the overflow of a counter that is set to -1.
 const MIN_DISTANCE: i64 = 2;
 /// A Merge counter holds bits 63:48 of its pair's value, which is always negative.
 const MERGE_SIGN_EXTENSION: u64 = 0xffff;
-
-/// A model-specific register of the PMU.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Msr(pub(super) u32);
-
-impl Msr {
-    /// The register's value.
-    #[inline(always)]
-    pub(super) fn read(self) -> u64 {
-        // SAFETY: Reading a PMU register has no side effect, and the kernel fixes up a fault.
-        unsafe { bindings::rust_perf_pmu_rdmsr(self.0) }
-    }
-
-    /// Sets the register.
-    #[inline(always)]
-    pub(super) fn write(self, value: u64) {
-        // SAFETY: The handlers name only control, status and counter registers, none of which
-        // makes the CPU access memory. The kernel fixes up a fault.
-        unsafe { bindings::rust_perf_pmu_wrmsr(self.0, value) };
-    }
-}
 
 /// The driver's `enabled` flag as [`Pmu::pause`] found it.
 #[must_use]
@@ -60,6 +41,12 @@ impl Pmu<'_> {
         // SAFETY: The kernel writes the descriptor only before it calls the hook.
         // INVARIANT: By the caller's promise.
         Self(unsafe { &*desc })
+    }
+
+    /// Proof that interrupts are off.
+    pub(super) fn irqs_off(&self) -> IrqsOff<'_> {
+        // SAFETY: This is an NMI for as long as `self` lives, by the invariant.
+        unsafe { IrqsOff::new() }
     }
 
     /// One of `X86_PMI_KIND_*`.
@@ -147,10 +134,16 @@ impl Pmu<'_> {
         }
     }
 
-    /// On Intel, has C handle an acknowledged `status`, and returns the number of causes in it.
-    pub(super) fn handle_status_in_c(self, status: u64, regs: Regs) -> c_int {
+    /// On Intel, has C handle `status`, and returns the number of causes in it.
+    ///
+    /// # Safety
+    ///
+    /// This NMI has read `status` from the hardware and acknowledged it. C trusts each bit to name
+    /// a facility that the CPU has.
+    pub(super) unsafe fn handle_status_in_c(self, status: u64, regs: Regs) -> c_int {
         match self.0.handle_status {
-            // SAFETY: The driver's own handler makes the same call, with the same registers.
+            // SAFETY: The driver's own handler makes the same call, with the same registers and,
+            // by the caller's promise, the same status.
             Some(handle) => unsafe { handle(regs.as_ptr(), status) },
             None => 0,
         }
@@ -164,13 +157,16 @@ impl Pmu<'_> {
         }
     }
 
-    /// The counter `index`, if an event holds it.
+    /// The counter `index`, if it is a plain one and an event holds it.
     #[inline(always)]
     pub(super) fn counter(&self, index: u32) -> Option<X86Counter<'_>> {
-        let index = index % MAX_COUNTERS;
+        if index >= PLAIN_COUNTERS {
+            return None;
+        }
         // SAFETY: The index is within `events`, in which each entry is null or the event on that
         // counter.
         let event = unsafe { Event::new(*self.0.events.add(index as usize)) }?;
+        // INVARIANT: The index was checked above, and this is its event.
         Some(X86Counter {
             pmu: *self,
             event,
@@ -196,7 +192,8 @@ impl Pmu<'_> {
 ///
 /// # Invariants
 ///
-/// `index` is below [`MAX_COUNTERS`].
+/// `index` is below [`PLAIN_COUNTERS`], and `event` holds that counter. So the driver has given the
+/// event an event selector and a counter register.
 pub(super) struct X86Counter<'a> {
     pmu: Pmu<'a>,
     event: Event,
@@ -228,32 +225,42 @@ impl X86Counter<'_> {
 
     /// The register that selects and enables the event.
     pub(super) fn select(&self) -> Msr {
-        Msr(self.placement().select_msr)
+        // SAFETY: This is the driver's number for the selector, by the invariant.
+        unsafe { Msr::new(self.placement().select_msr) }
     }
 
     /// For an AMD pair, the event selector of its Merge counter.
     pub(super) fn merge_select(&self) -> Option<Msr> {
-        self.merge_register(self.pmu.0.config_addr)
+        let (index, address) = (self.merge_index()?, self.pmu.0.config_addr?);
+        // SAFETY: The driver computes the selector of a counter that it has given to the event.
+        Some(unsafe { Msr::new(address(index)) })
     }
 
+    /// For an AMD pair, its Merge counter.
     #[inline(always)]
-    fn merge_register(&self, address: Option<unsafe extern "C" fn(c_int) -> u32>) -> Option<Msr> {
-        if self.placement().flags & self.pmu.0.pair_flag as u32 == 0 {
-            return None;
-        }
-        // SAFETY: Both of the descriptor's address functions are arithmetic on a counter's index.
-        address.map(|address| Msr(unsafe { address(self.index.wrapping_add(1) as c_int) }))
+    fn merge_counter(&self) -> Option<Msr> {
+        let (index, address) = (self.merge_index()?, self.pmu.0.event_addr?);
+        // SAFETY: The driver computes the register of a counter that it has given to the event.
+        Some(unsafe { Msr::new(address(index)) })
+    }
+
+    /// A pair starts on an even counter, and the odd one after it is the Merge counter.
+    fn merge_index(&self) -> Option<c_int> {
+        let is_pair = self.placement().flags & self.pmu.0.pair_flag as u32 != 0;
+        is_pair.then_some(self.index as c_int | 1)
     }
 
     /// Sets the counter.
     #[inline(always)]
     pub(super) fn write(&self, value: u64) {
-        Msr(self.placement().counter_msr).write(self.width().truncate(value));
+        // SAFETY: This is the driver's number for the counter, by the invariant.
+        let counter = unsafe { Msr::new(self.placement().counter_msr) };
+        counter.write(self.width().truncate(value));
     }
 
-    /// Has the driver program and enable the counter again.
-    pub(super) fn enable(&self) {
-        if let Some(enable) = self.pmu.0.enable_event {
+    /// Has the driver program and enable the counter again, if the event is started.
+    pub(super) fn enable_if_active(&self) {
+        if let (true, Some(enable)) = (self.is_active(), self.pmu.0.enable_event) {
             // SAFETY: The event holds its counter. The driver does this in an NMI too, whenever
             // a frequency adjustment restarts an event.
             unsafe { enable(self.event.as_ptr()) };
@@ -302,7 +309,7 @@ impl Counter for X86Counter<'_> {
         unsafe { *desc.prev_left.add(self.index as usize) = distance as u64 };
 
         self.write(period::start_value(distance));
-        if let Some(merge) = self.merge_register(desc.event_addr) {
+        if let Some(merge) = self.merge_counter() {
             merge.write(MERGE_SIGN_EXTENSION);
         }
         distance
