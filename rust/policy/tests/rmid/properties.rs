@@ -19,6 +19,9 @@ const CLASSES: [(Kind, Target); 8] = [
 ];
 const BANDWIDTH: u8 = 0x3f;
 const MAX_CPUS: usize = 4;
+/// The pause after each step. The pool's clock gains a nanosecond at each call while the machine's
+/// stands still, and this lets the machine's catch up.
+const STEP_NS: u64 = 1000;
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -97,6 +100,17 @@ impl Ledger {
     fn has_gap(&self) -> bool {
         self.events.iter().any(|event| event.0.blind_ns.get() > 0)
     }
+
+    /// Traffic takes a nanosecond for each byte, so each one discounted excuses one byte.
+    fn check_total(&self) {
+        let declared: u64 = self.declared.iter().sum();
+        let excused: u64 = self.events.iter().map(|e| e.0.discounted_ns.get()).sum();
+        let counted = self.counted();
+        assert!(
+            (declared.saturating_sub(excused)..=declared).contains(&counted),
+            "{counted} of {declared} bytes counted, and {excused} ns discounted"
+        );
+    }
 }
 
 struct World {
@@ -128,6 +142,7 @@ impl World {
         };
         for step in steps {
             world.step(step);
+            world.sim.wait(STEP_NS);
             world.check_owners();
             for ledger in &world.ledgers {
                 assert!(
@@ -158,6 +173,7 @@ impl World {
             self.since_poll = local + remote;
         }
         self.sim.traffic(cpu, local, remote);
+        self.sim.wait(local + remote);
         for (ledger, (kind, _)) in self.ledgers.iter_mut().zip(CLASSES) {
             if self.sim.active[cpu].contains(&ledger.events[cpu]) {
                 let units = if kind == Kind::Local {
@@ -219,12 +235,6 @@ impl World {
         }
     }
 
-    fn check_totals(&self, classes: usize) {
-        for ledger in self.ledgers.iter().take(classes).filter(|l| !l.has_gap()) {
-            assert_eq!(ledger.counted(), ledger.declared.iter().sum::<u64>());
-        }
-    }
-
     /// With everything closed, each RMID can be given out again.
     fn check_nothing_leaked(mut self, rmids: u16) {
         self.ledgers.iter().for_each(|l| l.close(&mut self.sim));
@@ -274,7 +284,7 @@ proptest! {
         steps in any::<bool>().prop_flat_map(|readings_fail| steps(u8::MAX, readings_fail)),
     ) {
         let world = World::run(rmids, cpus, 1, &steps);
-        world.check_totals(CLASSES.len());
+        world.ledgers.iter().for_each(Ledger::check_total);
         world.check_nothing_leaked(rmids);
     }
 

@@ -20,6 +20,10 @@ pub struct Record {
     pub pinned: Cell<bool>,
     /// The time reported as unmeasured; `u64::MAX` once a whole period was.
     pub blind_ns: Cell<u64>,
+    /// What perf would have taken out of its running time for that.
+    pub discounted_ns: Cell<u64>,
+    /// When it was last added or read. No report reaches further back.
+    reported_at: Cell<u64>,
     occupancy: Cell<u64>,
     closed: Cell<bool>,
 }
@@ -37,7 +41,7 @@ impl Ev {
         self.0.count.get()
     }
 
-    fn note_gap(self, gap: Gap) {
+    fn note_gap(self, gap: Gap, now: u64) {
         let ns = match gap {
             Gap::Part(ns) => ns,
             Gap::Whole => u64::MAX,
@@ -45,6 +49,10 @@ impl Ev {
         self.0
             .blind_ns
             .set(self.0.blind_ns.get().saturating_add(ns));
+        let discount = ns.min(now - self.0.reported_at.replace(now));
+        self.0
+            .discounted_ns
+            .set(self.0.discounted_ns.get() + discount);
     }
 }
 
@@ -186,6 +194,8 @@ impl Sim {
             enabled: true.into(),
             pinned: false.into(),
             blind_ns: 0.into(),
+            discounted_ns: 0.into(),
+            reported_at: 0.into(),
             occupancy: 0.into(),
             closed: false.into(),
         })))
@@ -228,7 +238,7 @@ impl Sim {
 
     fn del(&mut self, cpu: usize, event: Ev) {
         let seat = self.on(cpu);
-        event.note_gap(self.domain.del(seat, event));
+        event.note_gap(self.domain.del(seat, event), self.now());
         self.active[cpu].retain(|&other| other != event);
     }
 
@@ -241,6 +251,7 @@ impl Sim {
         for &event in events {
             let seat = self.on(cpu);
             if self.domain.add(seat, event) {
+                event.0.reported_at.set(self.now());
                 self.active[cpu].push(event);
             }
         }
@@ -284,7 +295,7 @@ impl Sim {
         for cpu in 0..self.seats.len() {
             for event in self.active[cpu].clone() {
                 let seat = self.on(cpu);
-                event.note_gap(self.domain.read(seat, event));
+                event.note_gap(self.domain.read(seat, event), self.now());
             }
         }
     }
@@ -294,6 +305,10 @@ impl Sim {
         while let Some(after) = next {
             next = self.domain.poll(after);
         }
+    }
+
+    fn now(&self) -> u64 {
+        self.hw.borrow().now
     }
 
     pub fn wait(&mut self, ns: u64) {
