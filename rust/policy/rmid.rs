@@ -4,33 +4,33 @@
 //!
 //! The hardware keeps one set of counters per RMID *and L3 domain*, so each [`Domain`] has a pool
 //! of its own. A CPU carries one RMID however many events are active on it. An RMID therefore
-//! belongs to a set of events, its *audience*, and every byte it counts goes to all of them. That
+//! belongs to a set of events, its *owners*, and every byte it counts goes to all of them. That
 //! is how a task, its cgroup, the cgroup's parent and the CPU are measured at once.
 //!
 //! The events of a CPU change in batches: any number of [`Domain::add`] and [`Domain::del`], then
-//! one [`Domain::commit`], which picks the RMID. An RMID that no CPU carries keeps its audience,
-//! and goes on crediting it with late traffic, until it is recycled.
+//! one [`Domain::commit`], which picks the RMID. An RMID that no CPU carries keeps its owners,
+//! and goes on crediting them with late traffic, until it is recycled.
 //!
 //! | File        | Job                                                   |
 //! | ----------- | ----------------------------------------------------- |
 //! | `meter`     | From raw counter readings to bytes                    |
 //! | `pool`      | The RMIDs, their states and their order of reuse      |
 //! | `domain`    | The entry points                                      |
-//! | `riding`    | Putting a CPU on an RMID, and crediting its events    |
+//! | `assign`    | Putting a CPU on an RMID, and crediting its events    |
 //! | `leases`    | Taking turns when there are fewer RMIDs than CPUs     |
 //! | `occupancy` | RMIDs that stay with their target, and limbo          |
 
+mod assign;
 mod domain;
 mod leases;
 mod meter;
 mod occupancy;
 mod pool;
-mod riding;
 mod set;
 
 use core::ops::DerefMut;
 
-pub use domain::{Domain, Seat};
+pub use domain::{CpuIndex, Domain};
 
 /// How many events can be active on one CPU. Further ones are multiplexed.
 pub const MAX_EVENTS: usize = 32;
@@ -186,7 +186,7 @@ pub trait Machine {
     fn kick(&self, cpu: u32);
     /// Counts `note`.
     fn note(&self, note: Note);
-    /// Reports that `rmid` has passed from one audience to another.
+    /// Reports that `rmid` has passed from one set of owners to another.
     fn recycled(
         &self,
         rmid: Rmid,

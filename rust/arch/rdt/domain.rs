@@ -5,7 +5,7 @@
 use super::hardware::Cache;
 use crate::{
     bindings,
-    policy::rmid::{self, Rmid, Seat},
+    policy::rmid::{self, CpuIndex, Rmid},
 };
 use core::{
     cell::{Cell, UnsafeCell},
@@ -94,7 +94,7 @@ impl Domain {
 /// What a CPU knows of its domain. All zeros is a CPU without one.
 pub(super) struct Local {
     domain: Cell<Option<NonNull<Domain>>>,
-    seat: Cell<Seat>,
+    index: Cell<CpuIndex>,
     /// Whether events were added or deleted since the PMU was last enabled.
     pub(super) changed: Cell<bool>,
 }
@@ -116,15 +116,15 @@ impl Local {
     /// # Safety
     ///
     /// `domain` must live until the PMU is unregistered, and interrupts must be off.
-    pub(super) unsafe fn join(&self, domain: &Domain, seat: Seat) {
-        self.seat.set(seat);
+    pub(super) unsafe fn join(&self, domain: &Domain, index: CpuIndex) {
+        self.index.set(index);
         self.domain.set(Some(domain.into()));
     }
 
-    /// This CPU's domain, and its seat there.
+    /// This CPU's domain, and its index there.
     #[inline(always)]
-    pub(super) fn place(&self) -> Option<(&Domain, Seat)> {
+    pub(super) fn place(&self) -> Option<(&Domain, CpuIndex)> {
         // SAFETY: The domain outlives the registration, by the contract of `join`, and so `self`.
-        Some((unsafe { self.domain.get()?.as_ref() }, self.seat.get()))
+        Some((unsafe { self.domain.get()?.as_ref() }, self.index.get()))
     }
 }

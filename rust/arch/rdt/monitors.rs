@@ -78,7 +78,7 @@ impl Monitors {
         unsafe { bindings::rust_perf_rdt_poll_in(POLL_INTERVAL_MS) };
     }
 
-    /// Gives the calling CPU a seat in its domain. Without one, it multiplexes its events for ever.
+    /// Adds the calling CPU to its domain. Outside one, it multiplexes its events for ever.
     ///
     /// # Safety
     ///
@@ -96,17 +96,17 @@ impl Monitors {
             vacant => vacant.insert(Domain::new(cache)?),
         };
 
-        let seated = domain.lock(|pool| {
-            let seat = pool.cpu_online(cpu)?;
+        let joined = domain.lock(|pool| {
+            let index = pool.cpu_online(cpu)?;
             // SAFETY: Interrupts are off under the lock, and the boxed domain is dropped only
             // after the PMU has been unregistered, by the invariant.
-            unsafe { Local::get().join(domain, seat) };
+            unsafe { Local::get().join(domain, index) };
             if self.accounts > 0 {
-                pool.retag(seat);
+                pool.retag(index);
             }
             Some(())
         });
-        if seated.is_none() {
+        if joined.is_none() {
             pr_warn!("rust_rdt cannot measure CPU {cpu}: its L3 cache spans packages\n");
         }
         Ok(())
@@ -117,8 +117,8 @@ impl Monitors {
     /// Must be called from the hotplug callback of the CPU that is going down.
     pub(super) unsafe fn cpu_offline(&mut self) {
         // SAFETY: The hotplug thread is bound to its CPU, and the callback is still registered.
-        if let Some((domain, seat)) = unsafe { Local::get() }.place() {
-            domain.lock(|pool| pool.cpu_offline(seat));
+        if let Some((domain, index)) = unsafe { Local::get() }.place() {
+            domain.lock(|pool| pool.cpu_offline(index));
         }
     }
 }

@@ -135,12 +135,12 @@ unsafe extern "C" fn add(raw: *mut perf_event, _flags: c_int) -> c_int {
     // SAFETY: This is the `add` of one of our events, and interrupts are off.
     unsafe {
         let (event, local) = (Event::of(raw), Local::get());
-        let Some((domain, seat)) = local.place() else {
+        let Some((domain, index)) = local.place() else {
             return ENODEV.to_errno();
         };
         local.changed.set(true);
         event.prepare(domain.id);
-        if !domain.lock(|pool| pool.add(seat, event)) {
+        if !domain.lock(|pool| pool.add(index, event)) {
             return EAGAIN.to_errno();
         }
         bindings::perf_event_update_userpage(raw);
@@ -155,11 +155,11 @@ unsafe extern "C" fn del(raw: *mut perf_event, _flags: c_int) {
     // SAFETY: This is the `del` of one of our events, and interrupts are off.
     unsafe {
         let (event, local) = (Event::of(raw), Local::get());
-        let Some((domain, seat)) = local.place() else {
+        let Some((domain, index)) = local.place() else {
             return;
         };
         local.changed.set(true);
-        match domain.lock(|pool| pool.del(seat, event)) {
+        match domain.lock(|pool| pool.del(index, event)) {
             Gap::Part(0) => {}
             gap => event.report(gap),
         }
@@ -178,8 +178,8 @@ unsafe extern "C" fn read(raw: *mut perf_event) {
     // `can_lock` rules out an NMI.
     unsafe {
         let (event, local) = (Event::of(raw), Local::get());
-        if let (Some((domain, seat)), true) = (local.place(), bindings::rust_perf_rdt_can_lock()) {
-            event.report(domain.lock(|pool| pool.read(seat, event)));
+        if let (Some((domain, index)), true) = (local.place(), bindings::rust_perf_rdt_can_lock()) {
+            event.report(domain.lock(|pool| pool.read(index, event)));
         }
     }
 }
@@ -197,8 +197,8 @@ extern "C" fn pmu_disable(_pmu: *mut bindings::pmu) {}
 unsafe extern "C" fn pmu_enable(_pmu: *mut bindings::pmu) {
     // SAFETY: Perf calls this with interrupts off.
     let local = unsafe { Local::get() };
-    if let (true, Some((domain, seat))) = (local.changed.replace(false), local.place()) {
-        domain.lock(|pool| pool.commit(seat));
+    if let (true, Some((domain, index))) = (local.changed.replace(false), local.place()) {
+        domain.lock(|pool| pool.commit(index));
     }
 }
 

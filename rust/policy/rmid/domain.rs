@@ -12,10 +12,10 @@ use super::{
 /// How many RMIDs one call of [`Domain::poll`] reads. The caller has interrupts off.
 const POLL_BATCH: usize = 16;
 
-/// A CPU's place in its domain.
+/// A CPU's index among those of its domain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Seat(usize);
+pub struct CpuIndex(usize);
 
 /// An event that is active on a CPU.
 #[derive(Clone, Copy)]
@@ -40,17 +40,17 @@ impl<E> Entry<E> {
 }
 
 pub(super) struct Cpu<E> {
-    /// `None` until a CPU has taken this seat.
+    /// `None` until a CPU has been given this index.
     pub(super) id: Option<u32>,
     pub(super) online: bool,
     /// Between the first change of a batch and its commit.
     pub(super) changing: bool,
     /// An event was admitted in the hope of sharing an RMID, and then could not. Until the next
     /// poll, admit only what is certain.
-    pub(super) wary: bool,
+    pub(super) strict: bool,
     /// The RMID whose counts its events are collecting. [`Rmid::NONE`] while `changing`.
-    pub(super) riding: Rmid,
-    /// What is in its register. While `changing`, that may be the RMID it last rode alone.
+    pub(super) assigned: Rmid,
+    /// What is in its register. While `changing`, that may be the RMID it last had to itself.
     pub(super) tagged: Rmid,
     /// The RMID set aside in this batch for a new occupancy target.
     pub(super) reserved: Rmid,
@@ -68,8 +68,8 @@ impl<E: Event> Cpu<E> {
             id: None,
             online: false,
             changing: false,
-            wary: false,
-            riding: Rmid::NONE,
+            strict: false,
+            assigned: Rmid::NONE,
             tagged: Rmid::NONE,
             reserved: Rmid::NONE,
             lease: None,
@@ -89,7 +89,7 @@ impl<E: Event> Cpu<E> {
     }
 
     /// The accounts of its bandwidth events.
-    pub(super) fn audience(&self) -> impl Iterator<Item = E> + Clone + '_ {
+    pub(super) fn bandwidth_accounts(&self) -> impl Iterator<Item = E> + Clone + '_ {
         self.accounts(false)
     }
 
@@ -99,7 +99,7 @@ impl<E: Event> Cpu<E> {
     }
 
     pub(super) fn bandwidth_classes(&self) -> impl Iterator<Item = Class> + Clone + '_ {
-        self.audience().map(E::class)
+        self.bandwidth_accounts().map(E::class)
     }
 
     pub(super) fn kick(&self, machine: &impl Machine) {
@@ -111,7 +111,7 @@ impl<E: Event> Cpu<E> {
 
 /// The RMIDs and CPUs of one L3 domain.
 ///
-/// A method that takes a [`Seat`] must be called on that seat's CPU. Only [`Domain::forget`] and
+/// A method that takes a [`CpuIndex`] must be called on that CPU. Only [`Domain::forget`] and
 /// [`Domain::online_cpu`] may be called from outside the domain. Once every account has been
 /// forgotten, CPUs can come and go without the hardware being touched.
 pub struct Domain<M: Machine> {
@@ -143,10 +143,10 @@ impl<M: Machine> Domain<M> {
     }
 
     /// Brings the calling CPU, whose number is `id`, online. `None` if there is no room for it.
-    pub fn cpu_online(&mut self, id: u32) -> Option<Seat> {
-        let seat = self
-            .seats()
-            .find(|&seat| self.cpu(seat).is_some_and(|c| c.id.unwrap_or(id) == id))?;
+    pub fn cpu_online(&mut self, id: u32) -> Option<CpuIndex> {
+        let index = self
+            .cpu_indices()
+            .find(|&index| self.cpu(index).is_some_and(|c| c.id.unwrap_or(id) == id))?;
         if self.online == 0 {
             // The counters may have been without power.
             for rmid in self.pool.rmids() {
@@ -154,24 +154,24 @@ impl<M: Machine> Domain<M> {
                 channels.for_each(|channel| channel.meter.drop_baseline());
             }
         }
-        let cpu = self.cpus.get_mut(seat.0)?;
+        let cpu = self.cpus.get_mut(index.0)?;
         cpu.id = Some(id);
         cpu.online = true;
         self.online = self.online.wrapping_add(1);
-        Some(seat)
+        Some(index)
     }
 
     /// Writes the CPU's RMID again, in case firmware has changed it.
-    pub fn retag(&self, seat: Seat) {
-        if let Some(cpu) = self.cpu(seat) {
+    pub fn retag(&self, index: CpuIndex) {
+        if let Some(cpu) = self.cpu(index) {
             self.machine.tag(cpu.tagged);
         }
     }
 
     /// Stops kicking a CPU. Its events may still come and go until it is down.
-    pub fn cpu_offline(&mut self, seat: Seat) {
-        self.stop_waiting(seat);
-        if let Some(cpu) = self.cpu_mut(seat) {
+    pub fn cpu_offline(&mut self, index: CpuIndex) {
+        self.stop_waiting(index);
+        if let Some(cpu) = self.cpu_mut(index) {
             cpu.online = false;
             self.online = self.online.wrapping_sub(1);
         }
@@ -192,14 +192,14 @@ impl<M: Machine> Domain<M> {
 
     /// Makes `event` active, unless it cannot be measured now and should be multiplexed.
     #[must_use]
-    pub fn add(&mut self, seat: Seat, event: M::Event) -> bool {
-        self.begin_change(seat);
-        let admitted = self.cpu(seat).is_some_and(|cpu| !cpu.events.is_full())
+    pub fn add(&mut self, index: CpuIndex, event: M::Event) -> bool {
+        self.begin_change(index);
+        let admitted = self.cpu(index).is_some_and(|cpu| !cpu.events.is_full())
             && match event.class().kind {
-                Kind::Occupancy => self.admit_occupancy(seat, event),
-                Kind::Total | Kind::Local => self.admit_bandwidth(seat, event),
+                Kind::Occupancy => self.admit_occupancy(index, event),
+                Kind::Total | Kind::Local => self.admit_bandwidth(index, event),
             };
-        match self.cpu_mut(seat) {
+        match self.cpu_mut(index) {
             Some(cpu) if admitted => cpu.events.push(Entry {
                 event,
                 overlapped: false,
@@ -212,35 +212,35 @@ impl<M: Machine> Domain<M> {
     }
 
     /// Brings the count of `event` up to date, and makes it inactive.
-    pub fn del(&mut self, seat: Seat, event: M::Event) -> Gap {
-        self.begin_change(seat);
-        self.cpu_mut(seat)
+    pub fn del(&mut self, index: CpuIndex, event: M::Event) -> Gap {
+        self.begin_change(index);
+        self.cpu_mut(index)
             .and_then(|cpu| cpu.events.remove(|entry| entry.event == event))
             .map_or(Gap::Part(0), |mut entry| entry.take_gap())
     }
 
     /// Ends a batch of [`Domain::add`] and [`Domain::del`]: the CPU gets the RMID for its events.
-    pub fn commit(&mut self, seat: Seat) {
-        if self.cpu(seat).is_some_and(|cpu| cpu.changing) {
+    pub fn commit(&mut self, index: CpuIndex) {
+        if self.cpu(index).is_some_and(|cpu| cpu.changing) {
             self.tick();
-            self.end_change(seat);
+            self.end_change(index);
             self.serve_waiters(None);
         }
     }
 
     /// Brings the count of the active `event` up to date.
-    pub fn read(&mut self, seat: Seat, event: M::Event) -> Gap {
+    pub fn read(&mut self, index: CpuIndex, event: M::Event) -> Gap {
         if let Some(&Cpu {
             changing: false,
-            riding,
+            assigned,
             ..
-        }) = self.cpu(seat)
+        }) = self.cpu(index)
         {
             self.tick();
-            self.read_counters(riding);
-            self.collect(seat);
+            self.read_counters(assigned);
+            self.collect(index);
         }
-        self.cpu_mut(seat)
+        self.cpu_mut(index)
             .and_then(|cpu| cpu.events.iter_mut().find(|entry| entry.event == event))
             .map_or(Gap::Part(0), Entry::take_gap)
     }
@@ -258,8 +258,8 @@ impl<M: Machine> Domain<M> {
         }
         if last.is_none() {
             for cpu in self.cpus.iter_mut() {
-                cpu.wary = false;
-                if !cpu.changing && cpu.riding == Rmid::NONE && !cpu.events.is_empty() {
+                cpu.strict = false;
+                if !cpu.changing && cpu.assigned == Rmid::NONE && !cpu.events.is_empty() {
                     cpu.kick(&self.machine);
                 }
             }
@@ -271,7 +271,7 @@ impl<M: Machine> Domain<M> {
     /// Drops every handle to `account`. Neither it nor any of its children is active.
     pub fn forget(&mut self, account: M::Event) {
         for rmid in self.pool.rmids() {
-            self.forget_audience(rmid, account);
+            self.forget_owner(rmid, account);
             self.forget_watcher(rmid, account);
         }
     }
@@ -280,22 +280,22 @@ impl<M: Machine> Domain<M> {
         self.now = self.machine.now().max(self.now.wrapping_add(1));
     }
 
-    pub(super) fn seats(&self) -> impl Iterator<Item = Seat> + use<M> {
-        (0..self.cpus.len()).map(Seat)
+    pub(super) fn cpu_indices(&self) -> impl Iterator<Item = CpuIndex> + use<M> {
+        (0..self.cpus.len()).map(CpuIndex)
     }
 
-    pub(super) fn cpu(&self, seat: Seat) -> Option<&Cpu<M::Event>> {
-        self.cpus.get(seat.0)
+    pub(super) fn cpu(&self, index: CpuIndex) -> Option<&Cpu<M::Event>> {
+        self.cpus.get(index.0)
     }
 
-    pub(super) fn cpu_mut(&mut self, seat: Seat) -> Option<&mut Cpu<M::Event>> {
-        self.cpus.get_mut(seat.0)
+    pub(super) fn cpu_mut(&mut self, index: CpuIndex) -> Option<&mut Cpu<M::Event>> {
+        self.cpus.get_mut(index.0)
     }
 }
 
-impl Seat {
-    /// Its index in [`Domain::cpus`].
-    pub(super) fn index(self) -> usize {
+impl CpuIndex {
+    /// Its position in [`Domain::cpus`].
+    pub(super) fn get(self) -> usize {
         self.0
     }
 }

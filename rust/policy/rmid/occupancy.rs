@@ -8,7 +8,7 @@
 //! *watchers*, report it. An event's count is the sum over all RMIDs that it watches.
 
 use super::{
-    domain::{Cpu, Domain, Seat},
+    domain::{Cpu, CpuIndex, Domain},
     meter,
     pool::{Slot, State},
     set::{classes, same_items},
@@ -23,55 +23,56 @@ fn key(classes: impl Iterator<Item = Class>) -> u64 {
     classes.fold(0, |sum, class| sum.wrapping_sub(class.hash()))
 }
 
-fn is_pinned_to<E: Event>(slot: &Slot<E>, wanted: impl Iterator<Item = Class> + Clone) -> bool {
-    slot.state == State::Pinned && same_items(classes(&slot.watchers), wanted)
+fn is_dedicated_to<E: Event>(slot: &Slot<E>, wanted: impl Iterator<Item = Class> + Clone) -> bool {
+    slot.state == State::Dedicated && same_items(classes(&slot.watchers), wanted)
 }
 
 impl<M: Machine> Domain<M> {
     /// Whether the CPU can expect to measure the occupancy `event`.
-    pub(super) fn admit_occupancy(&mut self, seat: Seat, event: M::Event) -> bool {
-        let Some(cpu) = self.cpus.get(seat.index()) else {
+    pub(super) fn admit_occupancy(&mut self, index: CpuIndex, event: M::Event) -> bool {
+        let Some(cpu) = self.cpus.get(index.get()) else {
             return false;
         };
         let class = event.class();
-        let known = if cpu.wary {
+        let known = if cpu.strict {
             let all = cpu.watchers().map(Event::class).chain([class]);
             self.pool
-                .find(key(all.clone()), |slot| is_pinned_to(slot, all.clone()))
+                .find(key(all.clone()), |slot| is_dedicated_to(slot, all.clone()))
         } else {
             // The rest of its combination may be yet to come.
             self.pool.find(class.hash().rotate_left(32), |slot| {
-                slot.state == State::Pinned && classes(&slot.watchers).any(|other| other == class)
+                slot.state == State::Dedicated
+                    && classes(&slot.watchers).any(|other| other == class)
             })
         };
-        known.is_some() || self.reserve(seat).is_some()
+        known.is_some() || self.reserve(index).is_some()
     }
 
     /// The RMID for the CPU's occupancy events, if it has any and they can have one.
-    pub(super) fn occupancy_rmid(&mut self, seat: Seat) -> Option<Rmid> {
-        let rmid = self.find_or_pin(seat);
-        let unused = core::mem::replace(&mut self.cpu_mut(seat)?.reserved, Rmid::NONE);
+    pub(super) fn occupancy_rmid(&mut self, index: CpuIndex) -> Option<Rmid> {
+        let rmid = self.find_or_dedicate(index);
+        let unused = core::mem::replace(&mut self.cpu_mut(index)?.reserved, Rmid::NONE);
         self.pool.set_state(unused, State::Idle);
         rmid
     }
 
-    fn find_or_pin(&mut self, seat: Seat) -> Option<Rmid> {
-        let cpu = self.cpus.get(seat.index())?;
+    fn find_or_dedicate(&mut self, index: CpuIndex) -> Option<Rmid> {
+        let cpu = self.cpus.get(index.get())?;
         cpu.watchers().next()?;
         let wanted = || cpu.watchers().map(Event::class);
-        let known = (self.pool).find(key(wanted()), |slot| is_pinned_to(slot, wanted()));
+        let known = (self.pool).find(key(wanted()), |slot| is_dedicated_to(slot, wanted()));
         let Some(rmid) = known else {
-            return self.pin(seat);
+            return self.dedicate(index);
         };
         // A watcher that is off, as after an unplug, no longer reports.
         if !self.pool.get(rmid)?.watchers.iter().all(|w| w.is_enabled()) {
-            self.appoint_watchers(seat, rmid);
+            self.appoint_watchers(index, rmid);
         }
         Some(rmid)
     }
 
-    fn appoint_watchers(&mut self, seat: Seat, rmid: Rmid) -> Option<()> {
-        let cpu = self.cpus.get(seat.index())?;
+    fn appoint_watchers(&mut self, index: CpuIndex, rmid: Rmid) -> Option<()> {
+        let cpu = self.cpus.get(index.get())?;
         let slot = self.pool.get_mut(rmid)?;
         if !same_items(slot.watchers.iter().copied(), cpu.watchers()) {
             for old in slot.watchers.iter() {
@@ -86,47 +87,47 @@ impl<M: Machine> Domain<M> {
     }
 
     /// Gives the CPU's combination of occupancy events an RMID of its own.
-    fn pin(&mut self, seat: Seat) -> Option<Rmid> {
-        let rmid = self.reserve(seat)?;
-        self.pool.set_state(rmid, State::Pinned);
+    fn dedicate(&mut self, index: CpuIndex) -> Option<Rmid> {
+        let rmid = self.reserve(index)?;
+        self.pool.set_state(rmid, State::Dedicated);
 
-        let cpu = self.cpus.get_mut(seat.index())?;
+        let cpu = self.cpus.get_mut(index.get())?;
         let slot = self.pool.get_mut(rmid)?;
         cpu.reserved = Rmid::NONE;
-        if !slot.audience.is_empty() {
+        if !slot.owners.is_empty() {
             self.machine
-                .recycled(rmid, slot.audience.iter().copied(), cpu.watchers());
+                .recycled(rmid, slot.owners.iter().copied(), cpu.watchers());
         }
         slot.occupancy = 0;
-        self.appoint_watchers(seat, rmid)?;
+        self.appoint_watchers(index, rmid)?;
         Some(rmid)
     }
 
     /// Sets a clean RMID aside for the CPU, at the price of its lease.
-    fn reserve(&mut self, seat: Seat) -> Option<Rmid> {
+    fn reserve(&mut self, index: CpuIndex) -> Option<Rmid> {
         let &Cpu {
             reserved, tagged, ..
-        } = self.cpu(seat)?;
+        } = self.cpu(index)?;
         if reserved != Rmid::NONE {
             return Some(reserved);
         }
 
         // Bandwidth keeps an RMID for each CPU, or half of them if that is fewer.
         let for_bandwidth = self.online.min(self.pool.len() / 2);
-        if self.pool.pinned().wrapping_add(for_bandwidth) >= self.pool.len()
-            || !(self.take_lease(seat, false) || self.queue(seat))
+        if self.pool.dedicated().wrapping_add(for_bandwidth) >= self.pool.len()
+            || !(self.take_lease(index, false) || self.queue(index))
         {
             return None;
         }
-        self.tag(seat, Rmid::NONE);
+        self.tag(index, Rmid::NONE);
         self.pool.set_state(tagged, State::Idle);
 
         for _ in 0..CANDIDATES.min(self.pool.len()) {
             let rmid = self.pool.oldest()?;
             if self.is_clean(rmid) {
                 self.pool.set_state(rmid, State::Reserved);
-                self.drop_lease(seat);
-                self.cpu_mut(seat)?.reserved = rmid;
+                self.drop_lease(index);
+                self.cpu_mut(index)?.reserved = rmid;
                 return Some(rmid);
             }
             self.send_to_limbo(rmid);
@@ -146,7 +147,7 @@ impl<M: Machine> Domain<M> {
         self.pool.set_state(rmid, State::Limbo);
     }
 
-    /// Reads the occupancy of the pinned `rmid` for a rider.
+    /// Reads the occupancy of the dedicated `rmid` for a CPU that is on it.
     pub(super) fn read_occupancy(&mut self, rmid: Rmid) -> Option<()> {
         let bytes = meter::occupancy(&self.machine, &self.limits, rmid);
         let [channel, ..] = &mut self.pool.get_mut(rmid)?.channels;
@@ -162,7 +163,7 @@ impl<M: Machine> Domain<M> {
         let slot = self.pool.get_mut(rmid)?;
         let old = core::mem::replace(&mut slot.occupancy, bytes);
         for watcher in slot.watchers.iter() {
-            watcher.replace_occupancy(old, bytes, slot.riders > 0 || watcher.is_enabled());
+            watcher.replace_occupancy(old, bytes, slot.nr_cpus > 0 || watcher.is_enabled());
         }
         Some(())
     }
@@ -171,7 +172,7 @@ impl<M: Machine> Domain<M> {
     pub(super) fn poll_occupancy(&mut self, rmid: Rmid) -> Option<()> {
         match self.pool.state(rmid)? {
             State::Limbo if self.is_clean(rmid) => self.pool.set_state(rmid, State::Idle),
-            state @ (State::Pinned | State::Retired) => {
+            state @ (State::Dedicated | State::Retired) => {
                 let bytes = meter::occupancy(&self.machine, &self.limits, rmid)?;
                 self.report_occupancy(rmid, bytes);
                 if state == State::Retired && bytes == 0 {
@@ -191,9 +192,9 @@ impl<M: Machine> Domain<M> {
             .watchers
             .iter()
             .find(|&&w| w == account)?;
-        let rider = self.riders(rmid).next();
-        if let Some(rider) = rider {
-            return self.appoint_watchers(rider, rmid);
+        let running = self.cpus_on(rmid).next();
+        if let Some(running) = running {
+            return self.appoint_watchers(running, rmid);
         }
 
         let watchers = &mut self.pool.get_mut(rmid)?.watchers;
@@ -204,10 +205,10 @@ impl<M: Machine> Domain<M> {
         }
 
         let left = &self.pool.get(rmid)?.watchers;
-        let has_twin = (self.pool.rmids().filter(|&other| other != rmid))
+        let is_duplicate = (self.pool.rmids().filter(|&other| other != rmid))
             .filter_map(|other| self.pool.get(other))
-            .any(|other| is_pinned_to(other, classes(left)));
-        if has_twin {
+            .any(|other| is_dedicated_to(other, classes(left)));
+        if is_duplicate {
             self.pool.set_state(rmid, State::Retired);
         }
         Some(())

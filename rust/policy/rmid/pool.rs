@@ -14,22 +14,22 @@ pub(super) enum State {
     Idle,
     /// Like `Idle`, but it still tags too much of the cache. Bandwidth takes it as a last resort.
     Limbo,
-    /// Carried by the CPU that holds its lease, and perhaps by guests.
+    /// Carried by the CPU that holds its lease, and perhaps by others with like events.
     Leased,
-    /// Like `Leased`, and every rider has been told to get off.
+    /// Like `Leased`, and every CPU on it has been told to leave.
     Recalled,
     /// Found clean for an occupancy event whose batch is not yet committed.
     Reserved,
     /// Stays with its watchers, running or not.
-    Pinned,
-    /// Like `Pinned`, but its watchers now use another, and it goes once it has drained.
+    Dedicated,
+    /// Like `Dedicated`, but its watchers now use another, and it goes once it has drained.
     Retired,
 }
 
-/// Running totals that every rider of an RMID collects from.
+/// Running totals that every CPU on an RMID collects from.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tally {
-    /// Bytes for each rider.
+    /// Bytes for each CPU.
     pub(super) bytes: u64,
     /// Time for which there was no valid reading.
     pub(super) blind_ns: u64,
@@ -40,7 +40,7 @@ pub(super) struct Tally {
 pub(super) struct Channel {
     pub(super) meter: Meter,
     pub(super) tally: Tally,
-    /// Bytes that did not divide evenly. The next rider to collect takes them.
+    /// Bytes that did not divide evenly. The next CPU to collect takes them.
     pub(super) remainder: u64,
     pub(super) read_at: u64,
 }
@@ -48,9 +48,9 @@ pub(super) struct Channel {
 /// All that is known about one RMID.
 pub(super) struct Slot<E> {
     pub(super) state: State,
-    /// The CPUs whose events it is counting for.
-    pub(super) riders: u32,
-    /// Whether the riders' bandwidth events may differ in class from the audience.
+    /// How many CPUs' events it is counting for.
+    pub(super) nr_cpus: u32,
+    /// Whether those CPUs' bandwidth events may differ in class from the owners.
     pub(super) mixed: bool,
     /// The [`super::Kind::bit`] of each counter that is being read.
     pub(super) kinds: u32,
@@ -58,8 +58,8 @@ pub(super) struct Slot<E> {
     pub(super) channels: [Channel; 3],
     /// What the watchers have been told.
     pub(super) occupancy: u64,
-    /// The accounts that get its bandwidth while it has no rider.
-    pub(super) audience: Set<E>,
+    /// The accounts that get its bandwidth while no CPU is on it.
+    pub(super) owners: Set<E>,
     /// The accounts that report its occupancy.
     pub(super) watchers: Set<E>,
     /// Its neighbours, while it is in a queue.
@@ -88,8 +88,8 @@ pub(super) struct Pool<M: Machine> {
     hints: M::Array<Rmid>,
     idle: Queue,
     limbo: Queue,
-    /// How many RMIDs are `Reserved`, `Pinned` or `Retired`.
-    pinned: usize,
+    /// How many RMIDs are `Reserved`, `Dedicated` or `Retired`.
+    dedicated: usize,
 }
 
 impl<M: Machine> Pool<M> {
@@ -99,12 +99,12 @@ impl<M: Machine> Pool<M> {
         let mut pool = Self {
             slots: M::array(usable, || Slot {
                 state: State::Leased,
-                riders: 0,
+                nr_cpus: 0,
                 mixed: false,
                 kinds: 0,
                 channels: Default::default(),
                 occupancy: 0,
-                audience: Set::new(),
+                owners: Set::new(),
                 watchers: Set::new(),
                 older: Rmid::NONE,
                 newer: Rmid::NONE,
@@ -112,7 +112,7 @@ impl<M: Machine> Pool<M> {
             hints: M::array(hints.checked_next_power_of_two()?, || Rmid::NONE)?,
             idle: Queue::EMPTY,
             limbo: Queue::EMPTY,
-            pinned: 0,
+            dedicated: 0,
         };
         for rmid in pool.rmids() {
             pool.set_state(rmid, State::Idle);
@@ -126,8 +126,8 @@ impl<M: Machine> Pool<M> {
     }
 
     /// How many of them serve occupancy.
-    pub(super) fn pinned(&self) -> usize {
-        self.pinned
+    pub(super) fn dedicated(&self) -> usize {
+        self.dedicated
     }
 
     pub(super) fn rmids(&self) -> impl Iterator<Item = Rmid> + use<M> {
@@ -190,7 +190,7 @@ impl<M: Machine> Pool<M> {
         match was {
             State::Idle | State::Limbo => self.join(was, older, newer),
             State::Leased | State::Recalled => {}
-            _ => self.pinned = self.pinned.wrapping_sub(1),
+            _ => self.dedicated = self.dedicated.wrapping_sub(1),
         }
         match state {
             State::Idle | State::Limbo => {
@@ -199,7 +199,7 @@ impl<M: Machine> Pool<M> {
                 self.join(state, rmid, Rmid::NONE);
             }
             State::Leased | State::Recalled => {}
-            _ => self.pinned = self.pinned.wrapping_add(1),
+            _ => self.dedicated = self.dedicated.wrapping_add(1),
         }
     }
 

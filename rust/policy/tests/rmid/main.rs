@@ -218,10 +218,10 @@ fn a_domain_that_was_offline_starts_from_new_baselines() {
     let (mut sim, event) = running(limits(2));
     sim.traffic(0, 5000, 0);
     sim.switch(0, &[]);
-    sim.domain.cpu_offline(sim.seats[0]);
+    sim.domain.cpu_offline(sim.indices[0]);
     assert_eq!(sim.domain.online_cpu(), None);
     sim.hw.borrow_mut().counters[1] = [0; 3];
-    assert_eq!(sim.domain.cpu_online(0), Some(sim.seats[0]));
+    assert_eq!(sim.domain.cpu_online(0), Some(sim.indices[0]));
     sim.poll();
     assert_eq!(event.count(), 5000);
 }

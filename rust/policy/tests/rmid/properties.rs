@@ -79,7 +79,7 @@ impl Ledger {
     fn open(sim: &mut Sim, class: usize) -> Self {
         let (kind, target) = CLASSES[class];
         let mut events = vec![sim.open(kind, target)];
-        for _ in 1..sim.seats.len() {
+        for _ in 1..sim.indices.len() {
             events.push(match target {
                 Target::Task(_) => sim.inherit(events[0]),
                 _ => sim.open(kind, target),
@@ -187,7 +187,7 @@ impl World {
     }
 
     fn step(&mut self, step: &Step) {
-        let cpus = self.sim.seats.len();
+        let cpus = self.sim.indices.len();
         match *step {
             Step::Switch(cpu, mask) => {
                 self.begin_switch(cpu % cpus, mask);
@@ -220,7 +220,7 @@ impl World {
             (self.ledgers.iter().rev())
                 .fold(0, |mask, ledger| (mask << 1) | u8::from(active(ledger)))
         };
-        for a in 0..self.sim.seats.len() {
+        for a in 0..self.sim.indices.len() {
             if self.sim.tag(a) == Rmid::NONE {
                 continue;
             }
@@ -242,7 +242,7 @@ impl World {
         self.sim.poll();
         self.sim.deliver_kicks();
         self.sim.wait(100 * MS);
-        let cpus = self.sim.seats.len();
+        let cpus = self.sim.indices.len();
         for cpu in 0..cpus {
             let event = self.sim.open(Kind::Total, Target::Task(100 + cpu as u32));
             event.0.pinned.set(true);

@@ -104,9 +104,9 @@ pub struct Hardware {
     kicked: BTreeSet<u32>,
 }
 
-pub struct Host(Rc<RefCell<Hardware>>);
+pub struct Cache(Rc<RefCell<Hardware>>);
 
-impl Machine for Host {
+impl Machine for Cache {
     type Event = Ev;
     type Array<T> = Vec<T>;
 
@@ -153,8 +153,8 @@ pub fn limits(rmids: u16) -> Limits {
 
 pub struct Sim {
     pub hw: Rc<RefCell<Hardware>>,
-    pub domain: Domain<Host>,
-    pub seats: Vec<Seat>,
+    pub domain: Domain<Cache>,
+    pub indices: Vec<CpuIndex>,
     /// For each CPU, the events that should run and those that do.
     pub wanted: Vec<Vec<Ev>>,
     pub active: Vec<Vec<Ev>>,
@@ -170,14 +170,14 @@ impl Sim {
             width: limits.width,
             ..Default::default()
         }));
-        let mut domain = Domain::new(Host(hw.clone()), limits, cpus).unwrap();
-        let seats = (0..cpus as u32)
+        let mut domain = Domain::new(Cache(hw.clone()), limits, cpus).unwrap();
+        let indices = (0..cpus as u32)
             .map(|cpu| domain.cpu_online(cpu).unwrap())
             .collect();
         Self {
             hw,
             domain,
-            seats,
+            indices,
             wanted: vec![Vec::new(); cpus],
             active: vec![Vec::new(); cpus],
             next_id: 0,
@@ -218,7 +218,7 @@ impl Sim {
     }
 
     pub fn close(&mut self, event: Ev) {
-        for cpu in 0..self.seats.len() {
+        for cpu in 0..self.indices.len() {
             self.wanted[cpu].retain(|&other| other != event);
             if self.active[cpu].contains(&event) {
                 self.del(cpu, event);
@@ -231,14 +231,14 @@ impl Sim {
         event.0.closed.set(true);
     }
 
-    pub fn on(&mut self, cpu: usize) -> Seat {
+    pub fn on(&mut self, cpu: usize) -> CpuIndex {
         self.hw.borrow_mut().running = cpu;
-        self.seats[cpu]
+        self.indices[cpu]
     }
 
     fn del(&mut self, cpu: usize, event: Ev) {
-        let seat = self.on(cpu);
-        event.note_gap(self.domain.del(seat, event), self.now());
+        let index = self.on(cpu);
+        event.note_gap(self.domain.del(index, event), self.now());
         self.active[cpu].retain(|&other| other != event);
     }
 
@@ -249,8 +249,8 @@ impl Sim {
         }
         self.wanted[cpu] = events.to_vec();
         for &event in events {
-            let seat = self.on(cpu);
-            if self.domain.add(seat, event) {
+            let index = self.on(cpu);
+            if self.domain.add(index, event) {
                 event.0.reported_at.set(self.now());
                 self.active[cpu].push(event);
             }
@@ -258,8 +258,8 @@ impl Sim {
     }
 
     pub fn commit(&mut self, cpu: usize) {
-        let seat = self.on(cpu);
-        self.domain.commit(seat);
+        let index = self.on(cpu);
+        self.domain.commit(index);
     }
 
     pub fn switch(&mut self, cpu: usize, events: &[Ev]) {
@@ -283,7 +283,7 @@ impl Sim {
 
     /// What perf's multiplexing timer does.
     pub fn multiplex(&mut self) {
-        for cpu in 0..self.seats.len() {
+        for cpu in 0..self.indices.len() {
             if self.active[cpu].len() < self.wanted[cpu].len() {
                 self.reschedule(cpu);
                 self.deliver_kicks();
@@ -292,10 +292,10 @@ impl Sim {
     }
 
     pub fn read_all(&mut self) {
-        for cpu in 0..self.seats.len() {
+        for cpu in 0..self.indices.len() {
             for event in self.active[cpu].clone() {
-                let seat = self.on(cpu);
-                event.note_gap(self.domain.read(seat, event), self.now());
+                let index = self.on(cpu);
+                event.note_gap(self.domain.read(index, event), self.now());
             }
         }
     }

@@ -6,7 +6,7 @@
 //! delta of those who had the RMID and the baseline of those who get it, so no byte falls between.
 
 use super::{
-    domain::{Cpu, Domain, Seat},
+    domain::{Cpu, CpuIndex, Domain},
     mix,
     pool::{Channel, State},
     set::{classes, occurrences, same_items},
@@ -20,12 +20,12 @@ fn kinds<E: Event>(events: impl Iterator<Item = E>) -> u32 {
 
 impl<M: Machine> Domain<M> {
     /// Opens a batch: credits the CPU's events and takes it off its RMID.
-    pub(super) fn begin_change(&mut self, seat: Seat) {
-        let Some(cpu) = self.cpu_mut(seat).filter(|cpu| !cpu.changing) else {
+    pub(super) fn begin_change(&mut self, index: CpuIndex) {
+        let Some(cpu) = self.cpu_mut(index).filter(|cpu| !cpu.changing) else {
             return;
         };
         cpu.changing = true;
-        let rmid = cpu.riding;
+        let rmid = cpu.assigned;
         self.tick();
 
         // A CPU with an RMID to itself keeps it in the register until the commit. That saves a
@@ -33,71 +33,73 @@ impl<M: Machine> Domain<M> {
         let alone = self
             .pool
             .get(rmid)
-            .is_some_and(|slot| slot.state == State::Leased && slot.riders == 1);
+            .is_some_and(|slot| slot.state == State::Leased && slot.nr_cpus == 1);
         if !alone {
-            self.tag(seat, Rmid::NONE);
+            self.tag(index, Rmid::NONE);
         }
         self.read_counters(rmid);
-        self.collect(seat);
+        self.collect(index);
 
-        if let (Some(cpu), Some(slot)) = (self.cpus.get_mut(seat.index()), self.pool.get_mut(rmid))
-        {
-            cpu.riding = Rmid::NONE;
-            slot.riders = slot.riders.wrapping_sub(1);
+        if let (Some(cpu), Some(slot)) = (self.cpus.get_mut(index.get()), self.pool.get_mut(rmid)) {
+            cpu.assigned = Rmid::NONE;
+            slot.nr_cpus = slot.nr_cpus.wrapping_sub(1);
             if !alone {
                 self.review_overlap(rmid);
-                self.pass_lease_on(seat, rmid);
+                self.pass_lease_on(index, rmid);
             }
         }
     }
 
     /// Closes a batch: finds the RMID for the CPU's events and puts the CPU on it.
-    pub(super) fn end_change(&mut self, seat: Seat) -> Option<()> {
-        let cpu = self.cpu(seat)?;
+    pub(super) fn end_change(&mut self, index: CpuIndex) -> Option<()> {
+        let cpu = self.cpu(index)?;
         let (kept, has_events) = (cpu.tagged, !cpu.events.is_empty());
         self.pool.set_state(kept, State::Idle);
 
-        let pinned = self.occupancy_rmid(seat);
-        let rmid = match pinned {
-            None if self.cpu(seat)?.audience().next().is_some() => self.bandwidth_rmid(seat),
-            _ => pinned,
+        let dedicated = self.occupancy_rmid(index);
+        let rmid = match dedicated {
+            None if self.cpu(index)?.bandwidth_accounts().next().is_some() => {
+                self.bandwidth_rmid(index)
+            }
+            _ => dedicated,
         };
-        self.tag(seat, rmid.unwrap_or(Rmid::NONE));
+        self.tag(index, rmid.unwrap_or(Rmid::NONE));
         if let Some(rmid) = rmid {
-            self.board(seat, rmid);
+            self.assign(index, rmid);
         }
 
-        let cpu = self.cpus.get_mut(seat.index())?;
+        let cpu = self.cpus.get_mut(index.get())?;
         cpu.changing = false;
         cpu.collected_at = self.now;
 
         // Some event was admitted on a hope that has failed. It is blind for now. Have it added
         // again, so that it is refused and multiplexed.
-        let unwatched = pinned.is_none() && cpu.watchers().next().is_some();
-        if (unwatched || has_events && rmid.is_none()) && !core::mem::replace(&mut cpu.wary, true) {
+        let unwatched = dedicated.is_none() && cpu.watchers().next().is_some();
+        if (unwatched || has_events && rmid.is_none()) && !core::mem::replace(&mut cpu.strict, true)
+        {
             cpu.kick(&self.machine);
         }
         Some(())
     }
 
     /// The RMID for a CPU that has only bandwidth to measure.
-    fn bandwidth_rmid(&mut self, seat: Seat) -> Option<Rmid> {
-        if !self.take_lease(seat, false) {
-            return self.host_for(seat);
+    fn bandwidth_rmid(&mut self, index: CpuIndex) -> Option<Rmid> {
+        if !self.take_lease(index, false) {
+            return self.rmid_to_share(index);
         }
-        self.start_turn(seat);
+        self.start_turn(index);
 
-        let cpu = self.cpus.get(seat.index())?;
+        let cpu = self.cpus.get(index.get())?;
         let key = cpu
-            .audience()
-            .fold(mix(!seat.index() as u64), |sum, account| {
+            .bandwidth_accounts()
+            .fold(mix(!index.get() as u64), |sum, account| {
                 sum.wrapping_add(mix(account.id()))
             });
         let rmid = self
             .pool
             .recall(key, |slot| {
                 slot.state == State::Idle
-                    && same_items(slot.audience.iter().copied(), cpu.audience())
+                    && same_items(slot.owners.iter().copied(), cpu.bandwidth_accounts())
             })
             .or_else(|| self.pool.oldest())?;
         self.pool.remember(key, rmid);
@@ -105,25 +107,25 @@ impl<M: Machine> Domain<M> {
         Some(rmid)
     }
 
-    pub(super) fn tag(&mut self, seat: Seat, rmid: Rmid) {
-        if let Some(cpu) = self.cpu_mut(seat).filter(|cpu| cpu.tagged != rmid) {
+    pub(super) fn tag(&mut self, index: CpuIndex, rmid: Rmid) {
+        if let Some(cpu) = self.cpu_mut(index).filter(|cpu| cpu.tagged != rmid) {
             cpu.tagged = rmid;
             self.machine.tag(rmid);
         }
     }
 
     /// Makes the CPU, which already carries `rmid`, collect from it.
-    fn board(&mut self, seat: Seat, rmid: Rmid) -> Option<()> {
-        let cpu = self.cpus.get(seat.index())?;
+    fn assign(&mut self, index: CpuIndex, rmid: Rmid) -> Option<()> {
+        let cpu = self.cpus.get(index.get())?;
         let slot = self.pool.get_mut(rmid)?;
-        let mut wanted = kinds(cpu.audience());
-        if slot.state == State::Pinned {
+        let mut wanted = kinds(cpu.bandwidth_accounts());
+        if slot.state == State::Dedicated {
             wanted |= Kind::Occupancy.bit();
         }
         slot.kinds |= wanted;
         self.read_counters(rmid);
 
-        // What did not divide evenly belongs to those who rode before this CPU.
+        // What did not divide evenly belongs to the CPUs that were there before this one.
         if self
             .pool
             .get(rmid)?
@@ -131,27 +133,27 @@ impl<M: Machine> Domain<M> {
             .iter()
             .any(|c| c.remainder > 0)
         {
-            let rider = self.riders(rmid).next()?;
-            self.collect(rider);
+            let other = self.cpus_on(rmid).next()?;
+            self.collect(other);
         }
 
-        let cpu = self.cpus.get_mut(seat.index())?;
+        let cpu = self.cpus.get_mut(index.get())?;
         let slot = self.pool.get_mut(rmid)?;
-        if slot.riders > 0 {
-            slot.mixed |= !same_items(classes(&slot.audience), cpu.bandwidth_classes());
-        } else if !same_items(slot.audience.iter().copied(), cpu.audience()) {
-            if slot.state == State::Leased && !slot.audience.is_empty() {
+        if slot.nr_cpus > 0 {
+            slot.mixed |= !same_items(classes(&slot.owners), cpu.bandwidth_classes());
+        } else if !same_items(slot.owners.iter().copied(), cpu.bandwidth_accounts()) {
+            if slot.state == State::Leased && !slot.owners.is_empty() {
                 self.machine
-                    .recycled(rmid, slot.audience.iter().copied(), cpu.audience());
+                    .recycled(rmid, slot.owners.iter().copied(), cpu.bandwidth_accounts());
             }
-            slot.audience.assign(cpu.audience());
+            slot.owners.assign(cpu.bandwidth_accounts());
         }
-        if slot.riders == 0 {
+        if slot.nr_cpus == 0 {
             slot.kinds = wanted;
         }
-        slot.riders = slot.riders.wrapping_add(1);
+        slot.nr_cpus = slot.nr_cpus.wrapping_add(1);
 
-        cpu.riding = rmid;
+        cpu.assigned = rmid;
         cpu.collected_at = self.now;
         for (collected, channel) in cpu.collected.iter_mut().zip(&slot.channels) {
             *collected = channel.tally;
@@ -163,39 +165,42 @@ impl<M: Machine> Domain<M> {
     }
 
     /// The CPUs that collect from `rmid`.
-    pub(super) fn riders(&self, rmid: Rmid) -> impl Iterator<Item = Seat> + '_ {
-        self.seats()
-            .filter(move |&seat| self.cpu(seat).is_some_and(|cpu| cpu.riding == rmid))
+    pub(super) fn cpus_on(&self, rmid: Rmid) -> impl Iterator<Item = CpuIndex> + '_ {
+        self.cpu_indices()
+            .filter(move |&index| self.cpu(index).is_some_and(|cpu| cpu.assigned == rmid))
     }
 
-    /// Works out which events can be credited, after the riders of `rmid` have changed.
+    /// Works out which events can be credited, after the CPUs on `rmid` have changed.
     ///
-    /// The counters cannot tell the riders apart. An event is measured only while every rider has
+    /// The counters cannot tell the CPUs apart. An event is measured only while each of them has
     /// one of its class, because only then is all of the traffic its reader's.
     fn review_overlap(&mut self, rmid: Rmid) -> Option<()> {
         if !self.pool.get(rmid)?.mixed {
             return Some(());
         }
         let mut mixed = false;
-        for seat in self.seats() {
-            if self.cpu(seat)?.riding != rmid {
+        for index in self.cpu_indices() {
+            if self.cpu(index)?.assigned != rmid {
                 continue;
             }
-            self.collect(seat);
+            self.collect(index);
 
-            let overlapped = self.overlapped_events(self.cpu(seat)?, rmid);
+            let overlapped = self.overlapped_events(self.cpu(index)?, rmid);
             mixed |= overlapped != 0;
-            let cpu = self.cpus.get_mut(seat.index())?;
+            let cpu = self.cpus.get_mut(index.get())?;
             for (bit, entry) in (0..u32::BITS).zip(cpu.events.iter_mut()) {
                 entry.overlapped = overlapped.wrapping_shr(bit) & 1 != 0;
             }
-            self.pool.get_mut(rmid)?.audience.assign(cpu.audience());
+            self.pool
+                .get_mut(rmid)?
+                .owners
+                .assign(cpu.bandwidth_accounts());
         }
         self.pool.get_mut(rmid)?.mixed = mixed;
         Some(())
     }
 
-    /// A bit for each bandwidth event of `cpu` that some rider of `rmid` has no match for.
+    /// A bit for each bandwidth event of `cpu` that some CPU on `rmid` has no match for.
     fn overlapped_events(&self, cpu: &Cpu<M::Event>, rmid: Rmid) -> u32 {
         const { assert!(super::MAX_EVENTS <= u32::BITS as usize) };
 
@@ -203,43 +208,43 @@ impl<M: Machine> Domain<M> {
         for (bit, entry) in (0..u32::BITS).zip(cpu.events.iter()) {
             let class = entry.event.class();
             let count = |cpu: &Cpu<M::Event>| occurrences(cpu.bandwidth_classes(), &class);
-            let mut riders = self.cpus.iter().filter(|other| other.riding == rmid);
-            if riders.any(|other| count(other) != count(cpu)) {
+            let mut sharers = self.cpus.iter().filter(|other| other.assigned == rmid);
+            if sharers.any(|other| count(other) != count(cpu)) {
                 overlapped |= 1u32.wrapping_shl(bit);
             }
         }
         overlapped
     }
 
-    /// Takes `account` out of the audience of `rmid`.
-    pub(super) fn forget_audience(&mut self, rmid: Rmid, account: M::Event) -> Option<()> {
+    /// Takes `account` out of the owners of `rmid`.
+    pub(super) fn forget_owner(&mut self, rmid: Rmid, account: M::Event) -> Option<()> {
         let slot = self.pool.get_mut(rmid)?;
-        slot.audience.remove(|&member| member == account)?;
-        while slot.audience.remove(|&member| member == account).is_some() {}
+        slot.owners.remove(|&member| member == account)?;
+        while slot.owners.remove(|&member| member == account).is_some() {}
 
-        // The audience also tells newcomers what the riders are like.
-        let rider = self.cpus.iter().find(|cpu| cpu.riding == rmid)?;
-        slot.audience.assign(rider.audience());
+        // The owners also tell newcomers what events the CPUs on the RMID have.
+        let other = self.cpus.iter().find(|cpu| cpu.assigned == rmid)?;
+        slot.owners.assign(other.bandwidth_accounts());
         Some(())
     }
 
     /// Reads every counter of `rmid` that somebody wants.
     pub(super) fn read_counters(&mut self, rmid: Rmid) {
         self.read_bandwidth(rmid);
-        if self.pool.state(rmid) == Some(State::Pinned) {
+        if self.pool.state(rmid) == Some(State::Dedicated) {
             self.read_occupancy(rmid);
         }
     }
 
     /// Like [`Domain::read_bandwidth`], but gives up the counters that nobody wants any more.
     pub(super) fn poll_bandwidth(&mut self, rmid: Rmid) {
-        if let Some(slot) = self.pool.get_mut(rmid).filter(|slot| slot.riders == 0) {
-            slot.kinds &= kinds(slot.audience.iter().copied());
+        if let Some(slot) = self.pool.get_mut(rmid).filter(|slot| slot.nr_cpus == 0) {
+            slot.kinds &= kinds(slot.owners.iter().copied());
         }
         self.read_bandwidth(rmid);
     }
 
-    /// Shares the new traffic of `rmid` among its riders. Without one, its audience gets it.
+    /// Shares the new traffic of `rmid` among the CPUs on it. Without one, its owners get it.
     fn read_bandwidth(&mut self, rmid: Rmid) -> Option<()> {
         let slot = self.pool.get_mut(rmid)?;
         let [_, total, local] = &mut slot.channels;
@@ -260,11 +265,11 @@ impl<M: Machine> Domain<M> {
                 tally.blind_ns = tally.blind_ns.wrapping_add(age);
                 continue;
             };
-            if let Some(riders) = core::num::NonZeroU64::new(slot.riders.into()) {
-                tally.bytes = tally.bytes.wrapping_add(bytes / riders);
-                *remainder = remainder.wrapping_add(bytes % riders);
+            if let Some(nr_cpus) = core::num::NonZeroU64::new(slot.nr_cpus.into()) {
+                tally.bytes = tally.bytes.wrapping_add(bytes / nr_cpus);
+                *remainder = remainder.wrapping_add(bytes % nr_cpus);
             } else if bytes > 0 {
-                for account in slot.audience.iter() {
+                for account in slot.owners.iter() {
                     if account.class().kind == kind && account.is_enabled() {
                         account.add_bytes(bytes);
                     }
@@ -275,14 +280,14 @@ impl<M: Machine> Domain<M> {
     }
 
     /// Credits the CPU's events with what its RMID, just read, has counted since the last time.
-    pub(super) fn collect(&mut self, seat: Seat) -> Option<()> {
-        let cpu = self.cpus.get_mut(seat.index())?;
+    pub(super) fn collect(&mut self, index: CpuIndex) -> Option<()> {
+        let cpu = self.cpus.get_mut(index.get())?;
         let elapsed = self.now.wrapping_sub(cpu.collected_at);
         cpu.collected_at = self.now;
 
         // Bytes and blind time, in the order of `Kind::ALL`.
         let mut news = [(0, elapsed); 3];
-        if let Some(slot) = self.pool.get_mut(cpu.riding) {
+        if let Some(slot) = self.pool.get_mut(cpu.assigned) {
             let channels = slot.channels.iter_mut().zip(&mut cpu.collected);
             for (new, (channel, collected)) in news.iter_mut().zip(channels) {
                 let before = core::mem::replace(collected, channel.tally);
@@ -292,7 +297,7 @@ impl<M: Machine> Domain<M> {
                     channel.tally.blind_ns.wrapping_sub(before.blind_ns),
                 );
             }
-            if slot.state != State::Pinned {
+            if slot.state != State::Dedicated {
                 news[0] = (0, elapsed);
             }
         }
