@@ -95,7 +95,7 @@ impl Iterator for Counters {
     #[inline(always)]
     fn next(&mut self) -> Option<u32> {
         let index = core::num::NonZeroU64::new(self.0)?.trailing_zeros();
-        self.0 &= self.0.wrapping_sub(1);
+        self.0 ^= 1 << index;
         Some(index)
     }
 }

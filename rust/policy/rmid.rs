@@ -66,7 +66,7 @@ impl Kind {
 
     /// The bit of this kind in a mask of event IDs.
     pub const fn bit(self) -> u32 {
-        1u32.wrapping_shl(self as u32)
+        1 << self as u32
     }
 }
 
@@ -221,8 +221,14 @@ pub enum Gap {
     Whole,
 }
 
+/// Half the bits of what [`mix`] returns.
+const HALF_A_HASH: u32 = u64::BITS / 2;
+
 /// Spreads the bits of `value` (Fibonacci hashing, folded).
 fn mix(value: u64) -> u64 {
-    let product = value.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    product ^ (product >> 32)
+    /// 2^64 divided by the golden ratio.
+    const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+    let product = value.wrapping_add(1).wrapping_mul(MULTIPLIER);
+    product ^ (product >> HALF_A_HASH)
 }

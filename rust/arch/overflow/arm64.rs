@@ -8,7 +8,7 @@ mod registers;
 use kernel::error::{to_result, Result};
 use kernel::ffi::c_int;
 
-use self::counter::Pmuv3Counter;
+use self::counter::{Pmuv3Counter, MIN_DISTANCE};
 use self::registers::Pmuv3;
 use super::event::{Counter, Event, Regs};
 use super::{count_decline, Counters, IrqsOff, MAX_ROUNDS};
@@ -148,7 +148,7 @@ unsafe extern "C" fn start_expired(
     // SAFETY: The driver passes an event that holds a counter of this CPU's PMU.
     match unsafe { sampling_event(pmu, event) } {
         Some((pmu, event)) if period::sample_is_owed(event.left()) => {
-            event.arm(&Pmuv3Counter::new(pmu, event), 1);
+            event.arm(&Pmuv3Counter::new(pmu, event), MIN_DISTANCE);
             Stat::Deferred.inc(event.irqs_off());
             true
         }

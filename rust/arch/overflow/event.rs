@@ -168,7 +168,7 @@ impl Event {
         // another CPU may reset it at any time.
         let count = unsafe { Atomic::<u64>::from_ptr((&raw mut (*self.as_ptr()).count).cast()) };
         count.add(elapsed, Relaxed);
-        self.left().wrapping_sub_unsigned(elapsed)
+        self.left().saturating_sub_unsigned(elapsed)
     }
 
     /// Sets `counter` to wrap after `left` events, and tells user-space readers.

@@ -102,7 +102,11 @@ fn decline(irqs_off: IrqsOff<'_>, uses: c_uint) -> c_int {
     bindings::X86_PMI_DECLINED
 }
 
-/// The mask of the one counter `index`.
+/// The mask of the one bit `index`, or no bit if a register has none such.
 const fn bit(index: u32) -> u64 {
-    1u64.wrapping_shl(index)
+    if index < u64::BITS {
+        1 << index
+    } else {
+        0
+    }
 }

@@ -99,7 +99,8 @@ pub(super) struct Local {
     pub(super) changed: Cell<bool>,
 }
 
-const _: () = assert!(size_of::<Local>() <= bindings::RUST_PERF_RDT_LOCAL_WORDS as usize * 8);
+const _: () =
+    assert!(size_of::<Local>() <= size_of::<[u64; bindings::RUST_PERF_RDT_LOCAL_WORDS as usize]>());
 
 impl Local {
     /// # Safety

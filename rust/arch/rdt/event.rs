@@ -44,7 +44,7 @@ struct State {
 pub(super) struct Event(NonNull<State>);
 
 fn domain_bit(id: u32) -> u64 {
-    1u64.wrapping_shl(id)
+    1 << (id % u64::BITS)
 }
 
 impl Event {
@@ -218,6 +218,7 @@ impl rmid::Event for Event {
     }
 
     fn replace_occupancy(self, old: u64, new: u64, publish: bool) {
+        // A fall is added modulo 2^64.
         let change = new.wrapping_sub(old);
         let before = self.state().occupancy.fetch_add(change, Relaxed);
         if publish {

@@ -99,7 +99,7 @@ impl Cache {
     }
 }
 
-/// The narrowest target of `events`, as the tracepoint takes it.
+/// The kind and ID of the narrowest target of `events`, as the tracepoint takes it.
 fn narrowest(events: impl Iterator<Item = Event>) -> (u32, u64) {
     match events.map(|event| event.class().target).max() {
         None | Some(Target::System) => (bindings::RUST_PERF_RDT_SYSTEM, 0),
@@ -130,7 +130,7 @@ impl rmid::Machine for Cache {
         if !self.has(rmid) {
             return Reading::Error;
         }
-        let physical = self.rmid_base.wrapping_add(rmid.0.into());
+        let physical = self.rmid_base.saturating_add(rmid.0.into());
         let selector = (u64::from(physical) << EVTSEL_RMID_SHIFT) | kind as u64;
         // SAFETY: The selector names a counter of this cache and affects nothing but `QM_CTR`.
         // Interrupts are off, by the type invariant, so both accesses are on one CPU.
@@ -174,9 +174,9 @@ impl rmid::Machine for Cache {
         // SAFETY: Both shims take only numbers, and a tracepoint may fire under a raw lock.
         unsafe {
             if bindings::rust_perf_rdt_tracing() {
-                let (from, to) = (narrowest(from), narrowest(to));
+                let ((from_kind, from), (to_kind, to)) = (narrowest(from), narrowest(to));
                 let rmid = rmid.0.into();
-                bindings::rust_perf_rdt_trace_recycle(self.id, rmid, from.0, from.1, to.0, to.1);
+                bindings::rust_perf_rdt_trace_recycle(self.id, rmid, from_kind, from, to_kind, to);
             }
         }
     }

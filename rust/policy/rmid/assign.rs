@@ -8,7 +8,7 @@
 use super::{
     domain::{Cpu, CpuIndex, Domain},
     mix,
-    pool::{Channel, State},
+    pool::{Channel, State, Tally},
     set::{classes, occurrences, same_items},
     Event, Kind, Machine, Note, Rmid,
 };
@@ -42,7 +42,7 @@ impl<M: Machine> Domain<M> {
 
         if let (Some(cpu), Some(slot)) = (self.cpus.get_mut(index.get()), self.pool.get_mut(rmid)) {
             cpu.assigned = Rmid::NONE;
-            slot.nr_cpus = slot.nr_cpus.wrapping_sub(1);
+            slot.nr_cpus = slot.nr_cpus.saturating_sub(1);
             if !alone {
                 self.review_overlap(rmid);
                 self.pass_lease_on(index, rmid);
@@ -151,7 +151,7 @@ impl<M: Machine> Domain<M> {
         if slot.nr_cpus == 0 {
             slot.kinds = wanted;
         }
-        slot.nr_cpus = slot.nr_cpus.wrapping_add(1);
+        slot.nr_cpus = slot.nr_cpus.saturating_add(1);
 
         cpu.assigned = rmid;
         cpu.collected_at = self.now;
@@ -189,7 +189,7 @@ impl<M: Machine> Domain<M> {
             mixed |= overlapped != 0;
             let cpu = self.cpus.get_mut(index.get())?;
             for (bit, entry) in (0..u32::BITS).zip(cpu.events.iter_mut()) {
-                entry.overlapped = overlapped.wrapping_shr(bit) & 1 != 0;
+                entry.overlapped = (overlapped >> bit) & 1 != 0;
             }
             self.pool
                 .get_mut(rmid)?
@@ -210,7 +210,7 @@ impl<M: Machine> Domain<M> {
             let count = |cpu: &Cpu<M::Event>| occurrences(cpu.bandwidth_classes(), &class);
             let mut sharers = self.cpus.iter().filter(|other| other.assigned == rmid);
             if sharers.any(|other| count(other) != count(cpu)) {
-                overlapped |= 1u32.wrapping_shl(bit);
+                overlapped |= 1 << bit;
             }
         }
         overlapped
@@ -260,14 +260,16 @@ impl<M: Machine> Domain<M> {
                 meter.drop_baseline();
                 continue;
             }
-            let age = self.now.wrapping_sub(core::mem::replace(read_at, self.now));
+            let age = self
+                .now
+                .saturating_sub(core::mem::replace(read_at, self.now));
             let Some(bytes) = meter.advance(&self.machine, &self.limits, rmid, kind, age) else {
                 tally.blind_ns = tally.blind_ns.wrapping_add(age);
                 continue;
             };
             if let Some(nr_cpus) = core::num::NonZeroU64::new(slot.nr_cpus.into()) {
                 tally.bytes = tally.bytes.wrapping_add(bytes / nr_cpus);
-                *remainder = remainder.wrapping_add(bytes % nr_cpus);
+                *remainder = remainder.saturating_add(bytes % nr_cpus);
             } else if bytes > 0 {
                 for account in slot.owners.iter() {
                     if account.class().kind == kind && account.is_enabled() {
@@ -282,38 +284,40 @@ impl<M: Machine> Domain<M> {
     /// Credits the CPU's events with what its RMID, just read, has counted since the last time.
     pub(super) fn collect(&mut self, index: CpuIndex) -> Option<()> {
         let cpu = self.cpus.get_mut(index.get())?;
-        let elapsed = self.now.wrapping_sub(cpu.collected_at);
+        let elapsed = self.now.saturating_sub(cpu.collected_at);
         cpu.collected_at = self.now;
 
-        // Bytes and blind time, in the order of `Kind::ALL`.
-        let mut news = [(0, elapsed); 3];
+        let unmeasured = Tally::blind(elapsed);
+        let mut gains = [unmeasured; Kind::ALL.len()];
         if let Some(slot) = self.pool.get_mut(cpu.assigned) {
             let channels = slot.channels.iter_mut().zip(&mut cpu.collected);
-            for (new, (channel, collected)) in news.iter_mut().zip(channels) {
-                let before = core::mem::replace(collected, channel.tally);
-                let bytes = channel.tally.bytes.wrapping_sub(before.bytes);
-                *new = (
-                    bytes.wrapping_add(core::mem::take(&mut channel.remainder)),
-                    channel.tally.blind_ns.wrapping_sub(before.blind_ns),
-                );
+            for (gain, (channel, collected)) in gains.iter_mut().zip(channels) {
+                *gain = channel
+                    .tally
+                    .since(core::mem::replace(collected, channel.tally));
+                gain.bytes = gain
+                    .bytes
+                    .saturating_add(core::mem::take(&mut channel.remainder));
             }
             if slot.state != State::Dedicated {
-                news[0] = (0, elapsed);
+                let [occupancy, ..] = &mut gains;
+                *occupancy = unmeasured;
             }
         }
 
+        let [occupancy, total, local] = gains;
         for entry in cpu.events.iter_mut() {
-            let (bytes, blind_ns) = match entry.event.class().kind {
-                _ if entry.overlapped => (0, elapsed),
-                Kind::Occupancy => news[0],
-                Kind::Total => news[1],
-                Kind::Local => news[2],
+            let Tally { bytes, blind_ns } = match entry.event.class().kind {
+                _ if entry.overlapped => unmeasured,
+                Kind::Occupancy => occupancy,
+                Kind::Total => total,
+                Kind::Local => local,
             };
             if bytes > 0 {
                 entry.event.add_bytes(bytes);
             }
             entry.measured |= blind_ns < elapsed;
-            entry.blind_ns = entry.blind_ns.wrapping_add(blind_ns);
+            entry.blind_ns = entry.blind_ns.saturating_add(blind_ns);
         }
         Some(())
     }

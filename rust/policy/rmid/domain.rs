@@ -58,7 +58,7 @@ pub(super) struct Cpu<E> {
     pub(super) waiting_since: Option<u64>,
     /// When it last collected, and the tallies of its RMID then.
     pub(super) collected_at: u64,
-    pub(super) collected: [Tally; 3],
+    pub(super) collected: [Tally; Kind::ALL.len()],
     pub(super) events: Set<Entry<E>>,
 }
 
@@ -157,7 +157,7 @@ impl<M: Machine> Domain<M> {
         let cpu = self.cpus.get_mut(index.0)?;
         cpu.id = Some(id);
         cpu.online = true;
-        self.online = self.online.wrapping_add(1);
+        self.online = self.online.saturating_add(1);
         Some(index)
     }
 
@@ -173,7 +173,7 @@ impl<M: Machine> Domain<M> {
         self.stop_waiting(index);
         if let Some(cpu) = self.cpu_mut(index) {
             cpu.online = false;
-            self.online = self.online.wrapping_sub(1);
+            self.online = self.online.saturating_sub(1);
         }
         if self.online == 0 {
             // Nobody is left to poll, and the cache is about to be flushed.
@@ -277,7 +277,7 @@ impl<M: Machine> Domain<M> {
     }
 
     pub(super) fn tick(&mut self) {
-        self.now = self.machine.now().max(self.now.wrapping_add(1));
+        self.now = self.machine.now().max(self.now.saturating_add(1));
     }
 
     pub(super) fn cpu_indices(&self) -> impl Iterator<Item = CpuIndex> + use<M> {

@@ -89,7 +89,7 @@ impl<M: Machine> Domain<M> {
         };
         if cpu.online && cpu.waiting_since.is_none() {
             cpu.waiting_since = Some(self.now);
-            self.waiting = self.waiting.wrapping_add(1);
+            self.waiting = self.waiting.saturating_add(1);
         }
         self.serve_waiters(Some(index));
         self.has_lease(index)
@@ -97,7 +97,7 @@ impl<M: Machine> Domain<M> {
 
     pub(super) fn stop_waiting(&mut self, index: CpuIndex) {
         if (self.cpu_mut(index).and_then(|cpu| cpu.waiting_since.take())).is_some() {
-            self.waiting = self.waiting.wrapping_sub(1);
+            self.waiting = self.waiting.saturating_sub(1);
         }
     }
 
@@ -123,8 +123,8 @@ impl<M: Machine> Domain<M> {
         let now = self.now;
         if let Some(lease) = self.cpu_mut(index).and_then(|cpu| cpu.lease.as_mut()) {
             if !core::mem::replace(&mut lease.started, true) {
-                let length = TURN_NS.wrapping_add(mix(now) & TURN_JITTER_NS);
-                lease.until = now.wrapping_add(length);
+                let length = TURN_NS.saturating_add(mix(now) & TURN_JITTER_NS);
+                lease.until = now.saturating_add(length);
             }
         }
     }
@@ -153,7 +153,7 @@ impl<M: Machine> Domain<M> {
 
     pub(super) fn drop_lease(&mut self, index: CpuIndex) {
         if (self.cpu_mut(index).and_then(|cpu| cpu.lease.take())).is_some() {
-            self.leases = self.leases.wrapping_sub(1);
+            self.leases = self.leases.saturating_sub(1);
         }
     }
 
@@ -167,15 +167,15 @@ impl<M: Machine> Domain<M> {
             cpu.lease = Some(Lease {
                 earned,
                 started: false,
-                until: self.now.wrapping_add(GRACE_NS),
+                until: self.now.saturating_add(GRACE_NS),
             });
-            self.leases = self.leases.wrapping_add(1);
+            self.leases = self.leases.saturating_add(1);
         }
     }
 
     /// Whether one more lease can be granted, if need be by taking one that lies unused.
     fn free_a_lease(&mut self, urgent: bool) -> bool {
-        if self.leases.wrapping_add(self.pool.dedicated()) < self.pool.len() {
+        if self.leases.saturating_add(self.pool.dedicated()) < self.pool.len() {
             return true;
         }
         let unused = self.earliest(|cpu| {
@@ -197,7 +197,7 @@ impl<M: Machine> Domain<M> {
         let in_state = |cpu: &Cpu<M::Event>, state| self.pool.state(cpu.assigned) == Some(state);
         let mut recalled =
             (self.cpus.iter()).filter(|cpu| cpu.lease.is_some() && in_state(cpu, State::Recalled));
-        if recalled.nth(self.waiting.wrapping_sub(1)).is_some() {
+        if recalled.nth(self.waiting.saturating_sub(1)).is_some() {
             return None;
         }
 

@@ -12,6 +12,9 @@ const NS_PER_SECOND: u64 = 1_000_000_000;
 /// been reset.
 const IMPLAUSIBLE_BYTES: u64 = 1 << 42;
 
+/// A failed reading is tried once more: on AMD it is the reading that starts the tracking.
+const READ_ATTEMPTS: u32 = 2;
+
 /// The fixed point of [`Limits::correction`].
 const CORRECTION_SHIFT: u32 = 20;
 
@@ -44,11 +47,11 @@ impl Meter {
         let (before, now) = (before?, now?);
 
         let spare_bits = limits.width.saturating_sub(BASE_WIDTH);
-        if !unbroken || age.wrapping_shr(spare_bits) > NS_PER_SECOND {
+        if !unbroken || age.checked_shr(spare_bits).unwrap_or(0) > NS_PER_SECOND {
             return None;
         }
 
-        let mask = u64::MAX.wrapping_shr(u64::BITS.wrapping_sub(limits.width));
+        let mask = u64::MAX.checked_shr(u64::BITS.saturating_sub(limits.width))?;
         let bytes = (now.wrapping_sub(before) & mask).checked_mul(limits.scale.into())?;
         if now < before && bytes > IMPLAUSIBLE_BYTES {
             return None;
@@ -61,8 +64,8 @@ impl Meter {
 
     fn correct(&mut self, bytes: u64, factor: u32) -> u64 {
         let exact = u128::from(bytes)
-            .wrapping_mul(factor.into())
-            .wrapping_add(self.fraction.into());
+            .saturating_mul(factor.into())
+            .saturating_add(self.fraction.into());
         self.fraction = exact as u32 & ((1 << CORRECTION_SHIFT) - 1);
         (exact >> CORRECTION_SHIFT) as u64
     }
@@ -75,11 +78,9 @@ pub(super) fn occupancy(machine: &impl Machine, limits: &Limits, rmid: Rmid) -> 
 }
 
 /// Reads a counter, and tells whether it has certainly not restarted.
-///
-/// A failed reading is tried once more: on AMD it is the reading that starts the tracking.
 fn read(machine: &impl Machine, rmid: Rmid, kind: Kind) -> (Option<u64>, bool) {
     let mut unbroken = true;
-    for _ in 0..2 {
+    for _ in 0..READ_ATTEMPTS {
         match machine.read(rmid, kind) {
             Reading::Value(value) => return (Some(value), unbroken),
             Reading::Unavailable => unbroken = false,

@@ -12,7 +12,7 @@ use super::{
     meter,
     pool::{Slot, State},
     set::{classes, same_items},
-    Class, Event, Machine, Note, Rmid,
+    Class, Event, Machine, Note, Rmid, HALF_A_HASH,
 };
 
 /// How many RMIDs one search for a clean one may read.
@@ -40,10 +40,11 @@ impl<M: Machine> Domain<M> {
                 .find(key(all.clone()), |slot| is_dedicated_to(slot, all.clone()))
         } else {
             // The rest of its combination may be yet to come.
-            self.pool.find(class.hash().rotate_left(32), |slot| {
-                slot.state == State::Dedicated
-                    && classes(&slot.watchers).any(|other| other == class)
-            })
+            self.pool
+                .find(class.hash().rotate_left(HALF_A_HASH), |slot| {
+                    slot.state == State::Dedicated
+                        && classes(&slot.watchers).any(|other| other == class)
+                })
         };
         known.is_some() || self.reserve(index).is_some()
     }
@@ -114,7 +115,7 @@ impl<M: Machine> Domain<M> {
 
         // Bandwidth keeps an RMID for each CPU, or half of them if that is fewer.
         let for_bandwidth = self.online.min(self.pool.len() / 2);
-        if self.pool.dedicated().wrapping_add(for_bandwidth) >= self.pool.len()
+        if self.pool.dedicated().saturating_add(for_bandwidth) >= self.pool.len()
             || !(self.take_lease(index, false) || self.queue(index))
         {
             return None;
@@ -151,7 +152,7 @@ impl<M: Machine> Domain<M> {
     pub(super) fn read_occupancy(&mut self, rmid: Rmid) -> Option<()> {
         let bytes = meter::occupancy(&self.machine, &self.limits, rmid);
         let [channel, ..] = &mut self.pool.get_mut(rmid)?.channels;
-        let age = self.now.wrapping_sub(channel.read_at);
+        let age = self.now.saturating_sub(channel.read_at);
         channel.read_at = self.now;
         if bytes.is_none() {
             channel.tally.blind_ns = channel.tally.blind_ns.wrapping_add(age);

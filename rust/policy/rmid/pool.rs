@@ -2,7 +2,7 @@
 
 //! The RMIDs of a domain, their states and their order of reuse.
 
-use super::{meter::Meter, set::Set, Machine, Rmid};
+use super::{meter::Meter, set::Set, Kind, Machine, Rmid};
 
 /// Places in the look-up table for each RMID.
 const HINTS_PER_RMID: usize = 8;
@@ -26,13 +26,31 @@ pub(super) enum State {
     Retired,
 }
 
-/// Running totals that every CPU on an RMID collects from.
+/// Running totals that every CPU on an RMID collects from. They wrap: only differences count.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tally {
     /// Bytes for each CPU.
     pub(super) bytes: u64,
     /// Time for which there was no valid reading.
     pub(super) blind_ns: u64,
+}
+
+impl Tally {
+    /// What a CPU gets for `ns` in which nothing was measured.
+    pub(super) fn blind(ns: u64) -> Self {
+        Self {
+            bytes: 0,
+            blind_ns: ns,
+        }
+    }
+
+    /// What has been added since `before`.
+    pub(super) fn since(self, before: Self) -> Self {
+        Self {
+            bytes: self.bytes.wrapping_sub(before.bytes),
+            blind_ns: self.blind_ns.wrapping_sub(before.blind_ns),
+        }
+    }
 }
 
 /// One of the three counters of an RMID.
@@ -52,10 +70,10 @@ pub(super) struct Slot<E> {
     pub(super) nr_cpus: u32,
     /// Whether those CPUs' bandwidth events may differ in class from the owners.
     pub(super) mixed: bool,
-    /// The [`super::Kind::bit`] of each counter that is being read.
+    /// The [`Kind::bit`] of each counter that is being read.
     pub(super) kinds: u32,
-    /// In the order of [`super::Kind::ALL`].
-    pub(super) channels: [Channel; 3],
+    /// In the order of [`Kind::ALL`].
+    pub(super) channels: [Channel; Kind::ALL.len()],
     /// What the watchers have been told.
     pub(super) occupancy: u64,
     /// The accounts that get its bandwidth while no CPU is on it.
@@ -95,7 +113,7 @@ pub(super) struct Pool<M: Machine> {
 impl<M: Machine> Pool<M> {
     pub(super) fn new(rmids: u16) -> Option<Self> {
         let usable = usize::from(rmids.checked_sub(1)?);
-        let hints = usable.wrapping_mul(HINTS_PER_RMID);
+        let hints = usable.checked_mul(HINTS_PER_RMID)?;
         let mut pool = Self {
             slots: M::array(usable, || Slot {
                 state: State::Leased,
@@ -131,15 +149,15 @@ impl<M: Machine> Pool<M> {
     }
 
     pub(super) fn rmids(&self) -> impl Iterator<Item = Rmid> + use<M> {
-        (0..self.len() as u16).map(|index| Rmid(index.wrapping_add(1)))
+        (0..self.len() as u16).map(|index| Rmid(index.saturating_add(1)))
     }
 
     pub(super) fn get(&self, rmid: Rmid) -> Option<&Slot<M::Event>> {
-        self.slots.get(usize::from(rmid.0).wrapping_sub(1))
+        self.slots.get(usize::from(rmid.0).checked_sub(1)?)
     }
 
     pub(super) fn get_mut(&mut self, rmid: Rmid) -> Option<&mut Slot<M::Event>> {
-        self.slots.get_mut(usize::from(rmid.0).wrapping_sub(1))
+        self.slots.get_mut(usize::from(rmid.0).checked_sub(1)?)
     }
 
     pub(super) fn state(&self, rmid: Rmid) -> Option<State> {
@@ -190,7 +208,7 @@ impl<M: Machine> Pool<M> {
         match was {
             State::Idle | State::Limbo => self.join(was, older, newer),
             State::Leased | State::Recalled => {}
-            _ => self.dedicated = self.dedicated.wrapping_sub(1),
+            _ => self.dedicated = self.dedicated.saturating_sub(1),
         }
         match state {
             State::Idle | State::Limbo => {
@@ -199,7 +217,7 @@ impl<M: Machine> Pool<M> {
                 self.join(state, rmid, Rmid::NONE);
             }
             State::Leased | State::Recalled => {}
-            _ => self.dedicated = self.dedicated.wrapping_add(1),
+            _ => self.dedicated = self.dedicated.saturating_add(1),
         }
     }
 
@@ -223,6 +241,6 @@ impl<M: Machine> Pool<M> {
     }
 
     fn hint_index(&self, key: u64) -> usize {
-        key as usize & self.hints.len().wrapping_sub(1)
+        key as usize & self.hints.len().saturating_sub(1)
     }
 }

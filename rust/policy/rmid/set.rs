@@ -40,7 +40,7 @@ impl<T: Copy> Set<T> {
     pub(super) fn push(&mut self, item: T) {
         if let Some(place) = self.items.get_mut(self.len) {
             *place = Some(item);
-            self.len = self.len.wrapping_add(1);
+            self.len = self.len.saturating_add(1);
         }
     }
 
@@ -61,14 +61,14 @@ impl<T: Copy> Set<T> {
             Some(item) => core::mem::replace(item, (*last)?),
             None => last.filter(matches)?,
         };
-        self.len = self.len.wrapping_sub(1);
+        self.len = self.len.saturating_sub(1);
         Some(removed)
     }
 }
 
 /// How often `wanted` occurs in `items`.
 pub(super) fn occurrences<T: PartialEq>(items: impl Iterator<Item = T>, wanted: &T) -> usize {
-    items.fold(0, |n, item| n.wrapping_add((item == *wanted).into()))
+    items.fold(0, |n, item| n.saturating_add((item == *wanted).into()))
 }
 
 /// Whether `a` and `b` hold the same items, each as often, in any order.

@@ -12,6 +12,11 @@ use crate::arch::overflow::event::{Counter, Event};
 use crate::bindings;
 use crate::policy::period::{self, Width};
 
+/// The distance at which a counter interrupts on the next event that it counts.
+pub(super) const MIN_DISTANCE: i64 = 1;
+/// The width of each half of a chained pair.
+const HALF_BITS: u32 = 32;
+
 /// The counter, or chained pair of counters, of one event.
 ///
 /// # Invariants
@@ -78,7 +83,7 @@ impl Counter for Pmuv3Counter {
         unsafe {
             let value = self.pmu.read_counter(self.index);
             match self.is_chained() {
-                true => (value << 32) | self.pmu.read_counter(self.low_half()),
+                true => (value << HALF_BITS) | self.pmu.read_counter(self.low_half()),
                 false => value,
             }
         }
@@ -86,7 +91,7 @@ impl Counter for Pmuv3Counter {
 
     #[inline(always)]
     fn arm(&self, left: i64) -> i64 {
-        let distance = period::distance(left, 1, self.width().max_distance());
+        let distance = period::distance(left, MIN_DISTANCE, self.width().max_distance());
         // Being negative, the value already has the bias that a 32-bit event needs.
         let value = period::start_value(distance);
         let low = Width::BITS_32.truncate(value);
@@ -96,7 +101,7 @@ impl Counter for Pmuv3Counter {
             if self.is_long() {
                 self.pmu.write_counter(self.index, value);
             } else if self.is_chained() {
-                self.pmu.write_counter(self.index, value >> 32);
+                self.pmu.write_counter(self.index, value >> HALF_BITS);
                 self.pmu.write_counter(self.low_half(), low);
             } else {
                 self.pmu.write_counter(self.index, low);

@@ -22,7 +22,7 @@ pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     if status != 0 {
         let overflows = status & pmu.general_counters() & pmu.active();
         for counter in pmu.counters(overflows) {
-            handled = handled.wrapping_add(counter.is_active().into());
+            handled = handled.saturating_add(counter.is_active().into());
             counter.serve(counter.read(), regs);
         }
         Msr::AMD_GLOBAL_STATUS_CLEAR.write(status);

@@ -46,7 +46,7 @@ pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
 }
 
 fn plain_counters(pmu: Pmu<'_>) -> u64 {
-    pmu.global_enable() & (bit(PLAIN_COUNTERS).wrapping_sub(1))
+    pmu.global_enable() & const { bit(PLAIN_COUNTERS) - 1 }
 }
 
 /// Acknowledges and handles the status until it reads zero.
@@ -67,7 +67,7 @@ fn drain_status(pmu: Pmu<'_>, regs: Regs) -> c_int {
         rounds_left = fewer;
 
         let causes = status & !NOT_CAUSES;
-        handled = handled.wrapping_add(if causes & !plain_counters(pmu) == 0 {
+        handled = handled.saturating_add(if causes & !plain_counters(pmu) == 0 {
             pmu.count_interrupt();
             pmu.serve(causes, regs);
             causes.count_ones() as c_int

@@ -74,7 +74,7 @@ impl Running {
     fn push(&mut self, selector: Selector) {
         if let Some(slot) = self.selectors.get_mut(self.len) {
             *slot = Some(selector);
-            self.len = self.len.wrapping_add(1);
+            self.len = self.len.saturating_add(1);
         }
     }
 

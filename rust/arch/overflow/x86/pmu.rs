@@ -21,7 +21,9 @@ const MERGE_SIGN_EXTENSION: u64 = 0xffff;
 
 /// The driver's `enabled` flag as [`Pmu::pause`] found it.
 #[must_use]
-pub(super) struct Paused(c_int);
+pub(super) struct Paused {
+    enabled: c_int,
+}
 
 /// This CPU's PMU, during its NMI.
 ///
@@ -30,7 +32,9 @@ pub(super) struct Paused(c_int);
 /// The descriptor is this CPU's, and this is its NMI. So each pointer in it is valid, nothing
 /// but our own calls changes what they point to, and every event is a plain counter.
 #[derive(Clone, Copy)]
-pub(super) struct Pmu<'a>(&'a bindings::x86_pmi_desc);
+pub(super) struct Pmu<'a> {
+    desc: &'a bindings::x86_pmi_desc,
+}
 
 impl Pmu<'_> {
     /// # Safety
@@ -39,8 +43,9 @@ impl Pmu<'_> {
     /// hook's `uses` is zero.
     pub(super) unsafe fn new(desc: *const bindings::x86_pmi_desc) -> Self {
         // SAFETY: The kernel writes the descriptor only before it calls the hook.
+        let desc = unsafe { &*desc };
         // INVARIANT: By the caller's promise.
-        Self(unsafe { &*desc })
+        Self { desc }
     }
 
     /// Proof that interrupts are off.
@@ -51,39 +56,39 @@ impl Pmu<'_> {
 
     /// One of `X86_PMI_KIND_*`.
     pub(super) fn kind(self) -> u32 {
-        self.0.kind
+        self.desc.kind
     }
 
     /// The general-purpose counters.
     pub(super) fn general_counters(self) -> u64 {
-        self.0.cntr_mask
+        self.desc.cntr_mask
     }
 
     /// The counters whose events are started. Taking a sample can change this.
     pub(super) fn active(self) -> u64 {
         // SAFETY: Valid, by the invariant.
-        unsafe { *self.0.active_mask as u64 }
+        unsafe { *self.desc.active_mask as u64 }
     }
 
     /// The value of the global control register that enables every counter.
     pub(super) fn global_enable(self) -> u64 {
         // SAFETY: Valid, by the invariant.
-        unsafe { *self.0.global_ctrl }
+        unsafe { *self.desc.global_ctrl }
     }
 
     /// The counters that count only in a guest.
     pub(super) fn guest_only(self) -> u64 {
         // SAFETY: Valid, by the invariant.
-        unsafe { *self.0.guest_mask }
+        unsafe { *self.desc.guest_mask }
     }
 
     /// The value that the fixed counters' control register is yet to be given, if any.
     pub(super) fn take_fixed_control(self) -> Option<u64> {
         // SAFETY: Valid and ours to change, by the invariant.
         unsafe {
-            let wanted = *self.0.fixed_ctrl;
-            (wanted != *self.0.active_fixed_ctrl).then(|| {
-                *self.0.active_fixed_ctrl = wanted;
+            let wanted = *self.desc.fixed_ctrl;
+            (wanted != *self.desc.active_fixed_ctrl).then(|| {
+                *self.desc.active_fixed_ctrl = wanted;
                 wanted
             })
         }
@@ -92,20 +97,21 @@ impl Pmu<'_> {
     /// Tells the driver that the PMU is disabled, so that restarting an event starts no counter.
     pub(super) fn pause(self) -> Paused {
         // SAFETY: Valid and ours to change, by the invariant.
-        Paused(unsafe { self.0.enabled.replace(0) })
+        let enabled = unsafe { self.desc.enabled.replace(0) };
+        Paused { enabled }
     }
 
     /// Undoes [`Self::pause`], and returns whether the PMU was enabled before it.
     pub(super) fn resume(self, paused: Paused) -> bool {
         // SAFETY: Valid and ours to change, by the invariant.
-        unsafe { *self.0.enabled = paused.0 };
-        paused.0 != 0
+        unsafe { *self.desc.enabled = paused.enabled };
+        paused.enabled != 0
     }
 
     /// Lets the local APIC deliver the next overflow.
     #[inline(always)]
     pub(super) fn unmask(self) {
-        if let Some(unmask) = self.0.unmask {
+        if let Some(unmask) = self.desc.unmask {
             // SAFETY: It writes one register of this CPU's APIC, which any context may do.
             unsafe { unmask() };
         }
@@ -114,7 +120,7 @@ impl Pmu<'_> {
     /// Unmasks if this model wants that at `moment`, one of `X86_PMI_ACK_*`.
     #[inline(always)]
     pub(super) fn unmask_at(self, moment: u32) {
-        if self.0.ack == moment {
+        if self.desc.ack == moment {
             self.unmask();
         }
     }
@@ -127,7 +133,7 @@ impl Pmu<'_> {
 
     /// On AMD, claims an NMI without a cause if it comes soon after one with a cause.
     pub(super) fn claim_late_nmi(self, handled: c_int) -> c_int {
-        match self.0.nmi_window {
+        match self.desc.nmi_window {
             // SAFETY: It uses only this CPU's time stamp, as in the driver's own handler.
             Some(window) => unsafe { window(handled) },
             None => handled,
@@ -141,7 +147,7 @@ impl Pmu<'_> {
     /// This NMI has read `status` from the hardware and acknowledged it. C trusts each bit to name
     /// a facility that the CPU has.
     pub(super) unsafe fn handle_status_in_c(self, status: u64, regs: Regs) -> c_int {
-        match self.0.handle_status {
+        match self.desc.handle_status {
             // SAFETY: The driver's own handler makes the same call, with the same registers and,
             // by the caller's promise, the same status.
             Some(handle) => unsafe { handle(regs.as_ptr(), status) },
@@ -151,7 +157,7 @@ impl Pmu<'_> {
 
     /// On Intel, has C clear every counter and event selector.
     pub(super) fn reset(self) {
-        if let Some(reset) = self.0.reset {
+        if let Some(reset) = self.desc.reset {
             // SAFETY: The driver's own handler makes the same call, in the same NMI context.
             unsafe { reset() };
         }
@@ -165,7 +171,7 @@ impl Pmu<'_> {
         }
         // SAFETY: The index is within `events`, in which each entry is null or the event on that
         // counter.
-        let event = unsafe { Event::new(*self.0.events.add(index as usize)) }?;
+        let event = unsafe { Event::new(*self.desc.events.add(index as usize)) }?;
         // INVARIANT: The index was checked above, and this is its event.
         Some(X86Counter {
             pmu: *self,
@@ -231,7 +237,7 @@ impl X86Counter<'_> {
 
     /// For an AMD pair, the event selector of its Merge counter.
     pub(super) fn merge_select(&self) -> Option<Msr> {
-        let (index, address) = (self.merge_index()?, self.pmu.0.config_addr?);
+        let (index, address) = (self.merge_index()?, self.pmu.desc.config_addr?);
         // SAFETY: The driver computes the selector of a counter that it has given to the event.
         Some(unsafe { Msr::new(address(index)) })
     }
@@ -239,14 +245,14 @@ impl X86Counter<'_> {
     /// For an AMD pair, its Merge counter.
     #[inline(always)]
     fn merge_counter(&self) -> Option<Msr> {
-        let (index, address) = (self.merge_index()?, self.pmu.0.event_addr?);
+        let (index, address) = (self.merge_index()?, self.pmu.desc.event_addr?);
         // SAFETY: The driver computes the register of a counter that it has given to the event.
         Some(unsafe { Msr::new(address(index)) })
     }
 
     /// A pair starts on an even counter, and the odd one after it is the Merge counter.
     fn merge_index(&self) -> Option<c_int> {
-        let is_pair = self.placement().flags & self.pmu.0.pair_flag as u32 != 0;
+        let is_pair = self.placement().flags & self.pmu.desc.pair_flag as u32 != 0;
         is_pair.then_some(self.index as c_int | 1)
     }
 
@@ -260,7 +266,7 @@ impl X86Counter<'_> {
 
     /// Has the driver program and enable the counter again, if the event is started.
     pub(super) fn enable_if_active(&self) {
-        if let (true, Some(enable)) = (self.is_active(), self.pmu.0.enable_event) {
+        if let (true, Some(enable)) = (self.is_active(), self.pmu.desc.enable_event) {
             // SAFETY: The event holds its counter. The driver does this in an NMI too, whenever
             // a frequency adjustment restarts an event.
             unsafe { enable(self.event.as_ptr()) };
@@ -288,7 +294,7 @@ impl Counter for X86Counter<'_> {
 
     #[inline(always)]
     fn width(&self) -> Width {
-        Width::from_mask(self.pmu.0.cntval_mask)
+        Width::from_mask(self.pmu.desc.cntval_mask)
     }
 
     #[inline(always)]
@@ -299,7 +305,7 @@ impl Counter for X86Counter<'_> {
 
     #[inline(always)]
     fn arm(&self, left: i64) -> i64 {
-        let desc = self.pmu.0;
+        let desc = self.pmu.desc;
         let mut distance = period::distance(left, MIN_DISTANCE, desc.max_period as i64);
         if let Some(limit) = desc.limit_period {
             // SAFETY: It reads the live event, and adjusts `distance`.
