@@ -49,13 +49,11 @@ counters! {
 }
 
 impl Stat {
-    #[inline(always)]
     fn add(self, _: IrqsOff<'_>, amount: u64) {
         // SAFETY: Interrupts are off, so this task stays on its CPU.
         unsafe { Stats::local() }.add(self, amount);
     }
 
-    #[inline(always)]
     fn inc(self, irqs_off: IrqsOff<'_>) {
         self.add(irqs_off, 1);
     }
@@ -92,7 +90,6 @@ struct Counters(u64);
 impl Iterator for Counters {
     type Item = u32;
 
-    #[inline(always)]
     fn next(&mut self) -> Option<u32> {
         let index = core::num::NonZeroU64::new(self.0)?.trailing_zeros();
         self.0 ^= 1 << index;

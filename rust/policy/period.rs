@@ -87,7 +87,6 @@ pub struct Renewal {
 /// The overshoot is taken off the new period, so that samples stay a `period` apart on average.
 /// After an overshoot of a whole period or more, `keep_phase` chooses between accounting for every
 /// period missed and starting afresh as the C drivers do. It is asked only then.
-#[inline(always)]
 pub fn renew(left: i64, period: u64, keep_phase: impl FnOnce() -> bool) -> Option<Renewal> {
     let whole = length(period).filter(|_| left <= 0)?;
     let overshoot = left.unsigned_abs();

@@ -96,7 +96,6 @@ impl Event {
     }
 
     /// The driver's description of the event's counter.
-    #[inline(always)]
     pub(super) fn placement(self) -> Placement {
         // SAFETY: The event is live, and CPU PMUs use the union's "hardware" member.
         unsafe {
@@ -116,7 +115,6 @@ impl Event {
     }
 
     /// Whether the event takes samples, and does not merely count.
-    #[inline(always)]
     pub(super) fn is_sampling(self) -> bool {
         // SAFETY: The event is live, and both members of the union are a `u64`.
         unsafe { (*self.as_ptr()).attr.__bindgen_anon_1.sample_period != 0 }
@@ -143,7 +141,6 @@ impl Event {
     }
 
     /// What was left of the period when the count was last updated.
-    #[inline(always)]
     pub(super) fn left(self) -> i64 {
         // SAFETY: The event is live, a `local64_t` is an `i64`, and only topdown events, which
         // are declined, use the union's other member.
@@ -152,14 +149,12 @@ impl Event {
     }
 
     /// Sets what is left of the period.
-    #[inline(always)]
     pub(super) fn set_left(self, left: i64) {
         // SAFETY: As in `left()`, and no other CPU writes the field.
         unsafe { *hw!(self, __bindgen_anon_2.__bindgen_anon_1.period_left).cast() = left };
     }
 
     /// Adds what was counted up to `reading` to the count, and returns what is left of the period.
-    #[inline(always)]
     fn update(self, width: Width, reading: u64) -> i64 {
         // SAFETY: The event is live, and a `local64_t` is 64 bits wide.
         let before = unsafe { *hw!(self, prev_count).cast() };
@@ -209,7 +204,6 @@ impl Event {
     }
 
     /// Hands a sample to the perf core, which may stop or restart any event of the group.
-    #[inline(always)]
     pub(super) fn sample(self, expiry: Expiry, regs: Regs) {
         if expiry.missed != 0 {
             self.report_missed(expiry.missed);

@@ -45,7 +45,6 @@ impl Domain {
     }
 
     /// Calls `use_pool` under the raw lock, with interrupts off.
-    #[inline(always)]
     pub(super) fn lock<R>(&self, use_pool: impl FnOnce(&mut Pool) -> R) -> R {
         // SAFETY: The lock was initialised in `new`, and holding it makes the reference unique.
         unsafe {
@@ -107,7 +106,6 @@ impl Local {
     ///
     /// The caller must stay on this CPU while it uses the result, and the PMU must be registered
     /// or being registered.
-    #[inline(always)]
     pub(super) unsafe fn get<'a>() -> &'a Self {
         // SAFETY: The storage is large enough, zeros are valid for every field, and no other CPU
         // uses it.
@@ -123,7 +121,6 @@ impl Local {
     }
 
     /// This CPU's domain, and its index there.
-    #[inline(always)]
     pub(super) fn place(&self) -> Option<(&Domain, CpuIndex)> {
         // SAFETY: The domain outlives the registration, by the contract of `join`, and so `self`.
         Some((unsafe { self.domain.get()?.as_ref() }, self.index.get()))

@@ -94,7 +94,6 @@ impl Event {
     /// # Safety
     ///
     /// `raw` must be a live event for which [`Event::create`] has succeeded.
-    #[inline(always)]
     pub(super) unsafe fn of(raw: *mut perf_event) -> Self {
         // SAFETY: `create` has stored a pointer to the state there.
         Self(unsafe { NonNull::new_unchecked((*raw).pmu_private.cast()) })
@@ -108,7 +107,6 @@ impl Event {
         drop(unsafe { KBox::from_raw(self.0.as_ptr()) });
     }
 
-    #[inline(always)]
     fn state(&self) -> &State {
         // SAFETY: It is alive, by the type invariant.
         unsafe { self.0.as_ref() }
@@ -128,7 +126,6 @@ impl Event {
     /// # Safety
     ///
     /// Must be called from this event's `add`.
-    #[inline(always)]
     pub(super) unsafe fn prepare(self, domain: u32) {
         let state = self.state();
         // Perf connects the cgroup only after `event_init`.

@@ -31,7 +31,6 @@ pub(super) struct Pmuv3Counter {
 
 impl Pmuv3Counter {
     /// The counter that `event` holds.
-    #[inline(always)]
     pub(super) fn new(pmu: Pmuv3, event: Event) -> Self {
         let placement = event.placement();
         // INVARIANT: An `Event` holds a counter of this CPU's PMU.
@@ -69,7 +68,6 @@ impl Counter for Pmuv3Counter {
     // An ordinary interrupt can be held off for any length of time.
     const REPORTS_MISSED_PERIODS: bool = true;
 
-    #[inline(always)]
     fn width(&self) -> Width {
         match self.has_long_event() {
             true => Width::BITS_64,

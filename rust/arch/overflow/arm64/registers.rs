@@ -93,7 +93,6 @@ impl Pmuv3 {
     }
 
     /// Stops all counters at once.
-    #[inline(always)]
     pub(super) fn stop(self) -> Control {
         let control = Control(read!("pmcr_el0") & PMCR_WRITABLE);
         if control.was_running() {
@@ -104,7 +103,6 @@ impl Pmuv3 {
     }
 
     /// Restarts the counters, unless the interrupted code had stopped them.
-    #[inline(always)]
     pub(super) fn restart(self, control: Control) {
         if control.was_running() {
             synchronize();
@@ -122,7 +120,6 @@ impl Pmuv3 {
     }
 
     /// Clears the overflow flags, and returns the counters that had one.
-    #[inline(always)]
     pub(super) fn take_overflows(self) -> u64 {
         let overflows = read!("pmovsclr_el0") & ALL_COUNTERS;
         write!("pmovsclr_el0", overflows);
@@ -139,7 +136,6 @@ impl Pmuv3 {
     /// # Safety
     ///
     /// The CPU has the counter `index`. An access to any other is an undefined instruction.
-    #[inline(always)]
     pub(super) unsafe fn read_counter(self, index: u32) -> u64 {
         match index {
             CYCLE_COUNTER => read!("pmccntr_el0"),
@@ -154,7 +150,6 @@ impl Pmuv3 {
     /// # Safety
     ///
     /// As for [`Self::read_counter`].
-    #[inline(always)]
     pub(super) unsafe fn write_counter(self, index: u32, value: u64) {
         match index {
             CYCLE_COUNTER => write!("pmccntr_el0", value),

@@ -12,7 +12,6 @@ use crate::arch::overflow::event::{Counter, Regs};
 ///
 /// The status says which counters overflowed, so no other counter is read. The local APIC does
 /// not mask the interrupt on delivery.
-#[inline(always)]
 pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     let paused = pmu.pause();
     Msr::AMD_GLOBAL_CONTROL.write(0);

@@ -25,7 +25,6 @@ const NOT_CAUSES: u64 =
     LBRS_FROZEN | COUNTERS_FROZEN | ENCLAVE_INTERFERED | UNCORE_OVERFLOW | CONDITION_CHANGED;
 
 /// Handles an NMI, and returns the number of causes found.
-#[inline(always)]
 pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     pmu.unmask_at(bindings::X86_PMI_ACK_EARLY);
     let paused = pmu.pause();
@@ -50,7 +49,6 @@ fn plain_counters(pmu: Pmu<'_>) -> u64 {
 }
 
 /// Acknowledges and handles the status until it reads zero.
-#[inline(always)]
 fn drain_status(pmu: Pmu<'_>, regs: Regs) -> c_int {
     let mut handled: c_int = 0;
     let mut rounds_left = MAX_ROUNDS;

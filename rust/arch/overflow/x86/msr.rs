@@ -33,14 +33,12 @@ impl Msr {
     }
 
     /// The register's value.
-    #[inline(always)]
     pub(super) fn read(self) -> u64 {
         // SAFETY: It has no side effect, by the invariant.
         unsafe { bindings::rust_perf_pmu_rdmsr(self.0) }
     }
 
     /// Sets the register.
-    #[inline(always)]
     pub(super) fn write(self, value: u64) {
         // SAFETY: Any value affects counting alone, by the invariant.
         unsafe { bindings::rust_perf_pmu_wrmsr(self.0, value) };

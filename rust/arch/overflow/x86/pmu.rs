@@ -109,7 +109,6 @@ impl Pmu<'_> {
     }
 
     /// Lets the local APIC deliver the next overflow.
-    #[inline(always)]
     pub(super) fn unmask(self) {
         if let Some(unmask) = self.desc.unmask {
             // SAFETY: It writes one register of this CPU's APIC, which any context may do.
@@ -118,7 +117,6 @@ impl Pmu<'_> {
     }
 
     /// Unmasks if this model wants that at `moment`, one of `X86_PMI_ACK_*`.
-    #[inline(always)]
     pub(super) fn unmask_at(self, moment: u32) {
         if self.desc.ack == moment {
             self.unmask();
@@ -164,7 +162,6 @@ impl Pmu<'_> {
     }
 
     /// The counter `index`, if it is a plain one and an event holds it.
-    #[inline(always)]
     pub(super) fn counter(&self, index: u32) -> Option<X86Counter<'_>> {
         if index >= PLAIN_COUNTERS {
             return None;
@@ -186,7 +183,6 @@ impl Pmu<'_> {
     }
 
     /// Reloads and samples each counter in `overflows`, while the PMU is stopped.
-    #[inline(always)]
     pub(super) fn serve(self, overflows: u64, regs: Regs) {
         for counter in self.counters(overflows & self.active()) {
             counter.serve(counter.read(), regs);
@@ -243,7 +239,6 @@ impl X86Counter<'_> {
     }
 
     /// For an AMD pair, its Merge counter.
-    #[inline(always)]
     fn merge_counter(&self) -> Option<Msr> {
         let (index, address) = (self.merge_index()?, self.pmu.desc.event_addr?);
         // SAFETY: The driver computes the register of a counter that it has given to the event.
@@ -257,7 +252,6 @@ impl X86Counter<'_> {
     }
 
     /// Sets the counter.
-    #[inline(always)]
     pub(super) fn write(&self, value: u64) {
         // SAFETY: This is the driver's number for the counter, by the invariant.
         let counter = unsafe { Msr::new(self.placement().counter_msr) };
@@ -278,7 +272,6 @@ impl X86Counter<'_> {
     /// An earlier sample of this NMI may have throttled the event's group. Then there is no
     /// sample, as in C, but there is a reload: unthrottling does none, and a counter left past
     /// zero would never interrupt again.
-    #[inline(always)]
     pub(super) fn serve(&self, reading: u64, regs: Regs) {
         if let Some(expiry) = self.event.reload(self, reading) {
             if self.is_active() {
@@ -292,12 +285,10 @@ impl Counter for X86Counter<'_> {
     // An NMI is not held off: a whole period passes only if it is shorter than the skid.
     const REPORTS_MISSED_PERIODS: bool = false;
 
-    #[inline(always)]
     fn width(&self) -> Width {
         Width::from_mask(self.pmu.desc.cntval_mask)
     }
 
-    #[inline(always)]
     fn read(&self) -> u64 {
         // SAFETY: The driver chose the index for a counter that the CPU has.
         unsafe { bindings::rust_perf_rdpmc(self.placement().rdpmc_index) }
