@@ -91,8 +91,8 @@ impl Iterator for Counters {
     type Item = u32;
 
     fn next(&mut self) -> Option<u32> {
-        let index = core::num::NonZeroU64::new(self.0)?.trailing_zeros();
-        self.0 ^= 1 << index;
+        let index = self.0.trailing_zeros();
+        self.0 &= self.0.checked_sub(1)?;
         Some(index)
     }
 }

@@ -88,21 +88,24 @@ pub struct Renewal {
 /// After an overshoot of a whole period or more, `keep_phase` chooses between accounting for every
 /// period missed and starting afresh as the C drivers do. It is asked only then.
 pub fn renew(left: i64, period: u64, keep_phase: impl FnOnce() -> bool) -> Option<Renewal> {
-    let whole = length(period).filter(|_| left <= 0)?;
-    let overshoot = left.unsigned_abs();
-    let (spent, missed) = if overshoot < period {
-        (overshoot, 0)
-    } else if keep_phase() {
-        (
-            overshoot.checked_rem(period)?,
-            overshoot.checked_div(period)?,
-        )
-    } else {
-        (0, 0)
-    };
+    if left > 0 {
+        return None;
+    }
+    let whole = length(period)?;
+    match left.saturating_add(whole) {
+        left @ 1.. => Some(Renewal { left, missed: 0 }),
+        _ => renew_late(left.unsigned_abs(), whole, keep_phase()),
+    }
+}
+
+/// [`renew`] after an `overshoot` of a `whole` period or more.
+#[cold]
+fn renew_late(overshoot: u64, whole: i64, keep_phase: bool) -> Option<Renewal> {
+    let skipped = if keep_phase { overshoot } else { 0 };
+    let period = whole.unsigned_abs();
     Some(Renewal {
-        left: whole.saturating_sub_unsigned(spent),
-        missed,
+        left: whole.saturating_sub_unsigned(skipped.checked_rem(period)?),
+        missed: skipped.checked_div(period)?,
     })
 }
 

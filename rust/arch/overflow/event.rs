@@ -140,17 +140,22 @@ impl Event {
         unsafe { *hw!(self, sample_period) }
     }
 
-    /// What was left of the period when the count was last updated.
-    pub(super) fn left(self) -> i64 {
+    /// The driver's `period_left`: see [`period::left_of`].
+    fn recorded_left(self) -> i64 {
         // SAFETY: The event is live, a `local64_t` is an `i64`, and only topdown events, which
         // are declined, use the union's other member.
-        let recorded = unsafe { *hw!(self, __bindgen_anon_2.__bindgen_anon_1.period_left).cast() };
-        period::left_of(self.period(), recorded)
+        unsafe { *hw!(self, __bindgen_anon_2.__bindgen_anon_1.period_left).cast() }
+    }
+
+    /// What was left of the period when the count was last updated.
+    #[cfg(CONFIG_ARM64)]
+    pub(super) fn left(self) -> i64 {
+        period::left_of(self.period(), self.recorded_left())
     }
 
     /// Sets what is left of the period.
     pub(super) fn set_left(self, left: i64) {
-        // SAFETY: As in `left()`, and no other CPU writes the field.
+        // SAFETY: As in `recorded_left()`, and no other CPU writes the field.
         unsafe { *hw!(self, __bindgen_anon_2.__bindgen_anon_1.period_left).cast() = left };
     }
 
@@ -163,7 +168,9 @@ impl Event {
         // another CPU may reset it at any time.
         let count = unsafe { Atomic::<u64>::from_ptr((&raw mut (*self.as_ptr()).count).cast()) };
         count.add(elapsed, Relaxed);
-        self.left().saturating_sub_unsigned(elapsed)
+        // The driver keeps this modulo 2^64, and a period of 2^63 or more starts out negative.
+        let recorded = self.recorded_left().wrapping_sub_unsigned(elapsed);
+        period::left_of(self.period(), recorded)
     }
 
     /// Sets `counter` to wrap after `left` events, and tells user-space readers.
@@ -183,24 +190,21 @@ impl Event {
     /// Returns nothing if the period goes on, as one does that is longer than the counter.
     #[inline(always)]
     pub(super) fn reload<C: Counter>(self, counter: &C, reading: u64) -> Option<Expiry> {
-        let mut left = self.update(counter.width(), reading);
-        let next_period = self.period();
+        let left = self.update(counter.width(), reading);
         let keep_phase = || C::REPORTS_MISSED_PERIODS && self.has_fixed_period();
 
-        let expiry = period::renew(left, next_period, keep_phase).map(|renewal| {
-            left = renewal.left;
-            Stat::Handled.inc(self.irqs_off());
-            Expiry {
-                // SAFETY: As in `set_left()`.
-                period: unsafe {
-                    hw!(self, __bindgen_anon_2.__bindgen_anon_1.last_period).replace(next_period)
-                },
-                missed: renewal.missed,
-            }
-        });
+        let renewal = period::renew(left, self.period(), keep_phase);
+        let left = renewal.map_or(left, |renewal| renewal.left);
         self.set_left(left);
         self.arm(counter, left);
-        expiry
+
+        let missed = renewal?.missed;
+        Stat::Handled.inc(self.irqs_off());
+        // SAFETY: As in `set_left()`.
+        let period = unsafe {
+            hw!(self, __bindgen_anon_2.__bindgen_anon_1.last_period).replace(self.period())
+        };
+        Some(Expiry { period, missed })
     }
 
     /// Hands a sample to the perf core, which may stop or restart any event of the group.
