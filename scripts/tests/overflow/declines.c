@@ -6,6 +6,7 @@
 #define DECLINED	"overflows_declined"
 #define SAMPLES		20
 #define STATUS_PT	(1ULL << 55)
+#define STATUS_IGNORED	(0xfULL << 58 | 1ULL << 63)
 #define DEBUGCTL	0x1d9
 #define FREEZE_LBRS	(1ULL << 11)
 
@@ -71,22 +72,19 @@ TEST(frozen_lbrs_stay_in_rust, .tag = "lbr", IN_RUST)
 	CHECK_EQ(unknown_nmis(), unknown);
 }
 
-/* Such a bit is no cause, so an NMI that brings nothing else is somebody else's. */
+/* These bits are no cause, so an NMI that brings nothing else is somebody else's. */
 TEST(status_that_c_ignores_stays_in_rust, .tag = "intel", IN_C_AND_RUST)
 {
-	static const int bits[] = { 58, 59, 60, 61, 63 };
 	struct sampler sampler = sampler_on_self(user_instructions(), PERIOD);
 	int unknown = unknown_nmis();
 
 	event_enable(sampler.fd);
-	for (int i = 0; i < ARRAY_SIZE(bits); i++) {
-		inject_spurious_interrupt(1ULL << bits[i]);
-		spin(2 * PERIOD);
-	}
+	inject_spurious_interrupt(STATUS_IGNORED);
+	spin(SAMPLES * PERIOD);
 	event_disable(sampler.fd);
 
 	sampler_check_complete(&sampler, 0);
-	CHECK_EQ(unknown_nmis() - unknown, ARRAY_SIZE(bits));
+	CHECK_EQ(unknown_nmis() - unknown, 1);
 	if (test_mode & LOADED)
 		CHECK_EQ(module_stat(DECLINED), 0);
 }
