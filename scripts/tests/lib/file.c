@@ -16,6 +16,8 @@ static char *read_stream(FILE *stream, const char *name)
 	length = getdelim(&text, &capacity, '\0', stream);
 	if (ferror(stream))
 		FAIL("reading %s: %m", name);
+	if (length > 0 && !text[length - 1])
+		FAIL("%s has a zero byte, which would hide what follows:\n%s", name, text);
 	if (length < 0)
 		length = 0;
 	else if (text[length - 1] == '\n')
