@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The fair policy's promise, on seeded line-ups: among N flexible groups, one
- * that can fit waits at most 2 * N intervals of its own enabled time; like
- * groups get like shares; and one that cannot fit never runs.
+ * The fair policy's promise, on seeded line-ups: among N flexible groups that
+ * compete, one that can fit waits at most 2 * N intervals of its own enabled
+ * time; like groups get like shares; and one that cannot fit never runs.
  */
 #include "lineup.h"
 
-#define RUN_MS 300
+#define RUN_MS		300
+#define IDLE_CGROUPS	3
+#define IDLE_GROUPS	12
 
 struct watch {
 	struct reading first;
@@ -28,6 +30,37 @@ static void look(struct lineup *lineup, struct watch *watches)
 	}
 }
 
+static int groups_at(struct lineup *lineup, enum place place)
+{
+	int count = 0;
+
+	for (int i = 0; i < lineup->count; i++)
+		count += lineup->places[i] == place;
+	return count;
+}
+
+/* N for a group at @place. Only one of the two cgroups runs at a time. */
+static int competitors(struct lineup *lineup, enum place place)
+{
+	int a = groups_at(lineup, CGROUP_A), b = groups_at(lineup, CGROUP_B);
+
+	if (place == CGROUP_A)
+		return lineup->count - b;
+	if (place == CGROUP_B)
+		return lineup->count - a;
+	return lineup->count - (a < b ? a : b);
+}
+
+/* Their groups are older than any of the line-up, and must lengthen no wait. */
+static void add_idle_cgroups(void)
+{
+	int fds[IDLE_GROUPS];
+
+	for (int i = 0; i < IDLE_CGROUPS; i++)
+		events_open(fds, IDLE_GROUPS, unlike(instructions()),
+			    in_cgroup(cgroup_make("top/idle%d", i), 0));
+}
+
 static void check_lineup(struct lineup *lineup, uint64_t seed)
 {
 	static const enum place task_places[] = { TASK, TASK_HERE, TASK, TASK_HERE };
@@ -35,15 +68,22 @@ static void check_lineup(struct lineup *lineup, uint64_t seed)
 	struct rng rng = { seed };
 	const enum place *places = rng_percent(&rng, 40) ? task_places : cpu_places;
 	int taken = rng_below(&rng, 3), twins = 2 + rng_below(&rng, 5);
+	bool like_cgroups = seed % 2;
 	struct watch watches[MAX_GROUPS] = {};
 	char *description = "";
 
 	occupy_counters(taken);
+	add_idle_cgroups();
 	for (int i = 0; i < twins; i++) {
 		int place = places[rng_below(&rng, 4)], size = 1 + rng_below(&rng, COUNTERS);
+		bool both = like_cgroups && (place == CGROUP_A || place == CGROUP_B);
 
-		lineup_add(lineup, place, size, 2);
-		description = format("%s, 2 of %d at place %d", description, size, place);
+		if (both)
+			lineup_add_to_both(lineup, size, 2);
+		else
+			lineup_add(lineup, place, size, 2);
+		description = format("%s, 2 of %d at %s", description, size,
+				     both ? "both cgroups" : format("place %d", place));
 	}
 	/* A group may have run before its last member joined. */
 	for (int i = 0; i < lineup->count; i++)
@@ -54,12 +94,16 @@ static void check_lineup(struct lineup *lineup, uint64_t seed)
 	}
 
 	for (int i = 0; i < lineup->count; i++) {
+		long bound = 2 * competitors(lineup, lineup->places[i]) * MS;
+
 		context("SEED=%lu, group %d: %d pinned%s", seed, i, taken, description);
 		if (lineup->sizes[i] > COUNTERS - taken) {
 			CHECK_EQ(watches[i].last.running, watches[i].first.running);
 			continue;
 		}
-		CHECK_LE(watches[i].longest_wait, 2 * lineup->count * MS);
+		CHECK_LE(watches[i].longest_wait, bound);
+		/* A look misses the ends of a wait, which the module's own account has. */
+		CHECK_LE(fd_figure(lineup->fds[i], "longest_wait_us") * US, bound);
 		CHECK_NEAR(share_of(watches[i].last), share_of(watches[i ^ 1].last), 0.05);
 	}
 }

@@ -6,14 +6,15 @@ struct lineup *lineup_start(int interval_ms)
 {
 	struct lineup *lineup = calloc(1, sizeof(*lineup));
 
-	CHECK_EQ(pmu_counters(), COUNTERS);
+	CHECK_EQ(general_counters(), COUNTERS);
 	lineup->pair = pair_start();
 	lineup->round = 312 * US;
 	set_mux_interval(interval_ms);
 	return lineup;
 }
 
-int lineup_add(struct lineup *lineup, enum place place, int size, int copies)
+static int add_from(struct lineup *lineup, struct perf_event_attr attr, enum place place,
+		    int size, int groups)
 {
 	struct pair *pair = &lineup->pair;
 	const struct target targets[] = {
@@ -25,16 +26,32 @@ int lineup_add(struct lineup *lineup, enum place place, int size, int copies)
 		[CGROUP_B] = pair->cgroup[1],
 		[PARENT] = pair->parent,
 	};
-	struct perf_event_attr attr = instructions();
 	int first = lineup->count;
 
-	CHECK_LE(first + copies, MAX_GROUPS);
+	CHECK_LE(first + groups, MAX_GROUPS);
 	attr.pinned = place == CPU_PINNED;
 	lineup->two_workers |= place >= CGROUP_A;
-	for (; copies; copies--, lineup->count++) {
+	for (; groups; groups--, lineup->count++) {
 		lineup->fds[lineup->count] = group_open(attr, targets[place], size);
 		lineup->sizes[lineup->count] = size;
+		lineup->places[lineup->count] = place;
+		for (int i = 0; i < size; i++)
+			attr = next_kind(attr);
 	}
+	return first;
+}
+
+int lineup_add(struct lineup *lineup, enum place place, int size, int groups)
+{
+	return add_from(lineup, unlike(instructions()), place, size, groups);
+}
+
+int lineup_add_to_both(struct lineup *lineup, int size, int groups)
+{
+	struct perf_event_attr attr = unlike(instructions());
+	int first = add_from(lineup, attr, CGROUP_A, size, groups);
+
+	add_from(lineup, attr, CGROUP_B, size, groups);
 	return first;
 }
 
@@ -79,4 +96,14 @@ struct spread lineup_spread(struct lineup *lineup, int first, int count)
 		spread.most = share > spread.most ? share : spread.most;
 	}
 	return spread;
+}
+
+char *fd_text(int fd)
+{
+	return file_read(format("/proc/self/fdinfo/%d", fd));
+}
+
+double fd_figure(int fd, const char *name)
+{
+	return atof(text_field(fd_text(fd), format("rust_perf.%s", name)));
 }

@@ -25,6 +25,7 @@ struct lineup {
 	int count;
 	int fds[MAX_GROUPS];
 	int sizes[MAX_GROUPS];
+	enum place places[MAX_GROUPS];
 	/* Of the last lineup_run(): */
 	double shares[MAX_GROUPS];
 	double counters_busy;
@@ -37,10 +38,16 @@ struct spread {
 };
 
 struct lineup *lineup_start(int interval_ms);
-/* Opens @copies groups of @size, and returns the index of the first. */
-int lineup_add(struct lineup *lineup, enum place place, int size, int copies);
+/* Opens @groups of @size unlike events, and returns the index of the first. */
+int lineup_add(struct lineup *lineup, enum place place, int size, int groups);
+/* The same for CGROUP_A, and then those very events for CGROUP_B. */
+int lineup_add_to_both(struct lineup *lineup, int size, int groups);
 /* Keeps the CPU busy for @ms: with both workers if there are cgroup events. */
 void lineup_run(struct lineup *lineup, int ms);
 struct spread lineup_spread(struct lineup *lineup, int first, int count);
+
+/* The event's fdinfo, and the number on its line "rust_perf.@name". */
+char *fd_text(int fd);
+double fd_figure(int fd, const char *name);
 
 #endif /* LINEUP_H */

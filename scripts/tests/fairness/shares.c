@@ -50,7 +50,7 @@ TEST(task_group_that_cannot_fit_blocks_nobody)
 TEST(demoted_group_runs_once_it_fits, .modes = FAIR, .proof = "groups_demoted")
 {
 	struct lineup *lineup = lineup_start(1);
-	int blocker = event_open(pinned(instructions()), on_cpu(0), -1);
+	int blocker = event_open(pinned(unlike(instructions())), on_cpu(0), -1);
 	int big = lineup_add(lineup, CPU, 6, 1), singles = lineup_add(lineup, CPU, 1, 2);
 
 	lineup_run(lineup, 300);
@@ -210,19 +210,24 @@ TEST(policy_changes_while_events_count, .modes = STOCK, .proof = "rotations")
 TEST(policy_changes_lose_no_count, .modes = STOCK, .proof = "rotations")
 {
 	struct pair pair = pair_start();
+	uint64_t rotations[2] = {};
 	int task[12], cgroup[12];
 
-	events_open(task, 12, user_instructions(), pair.task[0]);
-	events_open(cgroup, 12, user_instructions(), pair.cgroup[1]);
+	events_open(task, 12, unlike(user_instructions()), pair.task[0]);
+	events_open(cgroup, 12, unlike(user_instructions()), pair.cgroup[1]);
 	for (int i = 0; i < 2; i++)
 		worker_post(&pair.workers[i], SLICE, 5 * ROUNDS);
 	run_realtime();
 	for (int i = 0; i < 50; i++) {
 		module_set("policy", i % 2 ? "stock" : "fair");
+		rotations[i % 2] -= module_stat("rotations");
 		sleep_ns(1700 * US);
+		rotations[i % 2] += module_stat("rotations");
 	}
+	CHECK_GT(rotations[0], 0);
+	CHECK_GT(rotations[1], 0);
 	for (int i = 0; i < 2; i++)
 		worker_wait(&pair.workers[i]);
-	CHECK_EQ(events_total(task, 12), COUNTERS * worker_cost(SLICE, 5 * ROUNDS));
-	CHECK_EQ(events_total(cgroup, 12), COUNTERS * worker_cost(SLICE, 5 * ROUNDS));
+	CHECK_EQ(rotated_total(task, 12), COUNTERS * worker_cost(SLICE, 5 * ROUNDS));
+	CHECK_EQ(rotated_total(cgroup, 12), COUNTERS * worker_cost(SLICE, 5 * ROUNDS));
 }

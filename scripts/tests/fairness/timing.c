@@ -26,8 +26,8 @@ static void check_refill(struct target holder, struct target waiter, void (*rele
 
 	set_mux_interval(1000);
 	run_realtime();
-	events_open(held, COUNTERS, instructions(), holder);
-	waiting = event_open(instructions(), waiter, -1);
+	events_open(held, COUNTERS, unlike(instructions()), holder);
+	waiting = event_open(unlike(instructions()), waiter, -1);
 	if (event_is_running(waiting)) {
 		/* The newcomer got a counter, and so one of the others waits. */
 		for (int i = 0; i < COUNTERS; i++) {
@@ -107,7 +107,7 @@ static uint64_t time_of_a_rotation(void)
 	int fds[COUNTERS + 1];
 	uint64_t time;
 
-	events_open(fds, ARRAY_SIZE(fds), instructions(), on_cpu(0));
+	events_open(fds, ARRAY_SIZE(fds), unlike(instructions()), on_cpu(0));
 	while (!event_is_running(fds[0]))
 		spin(10 * US);
 	while (event_is_running(fds[0]))
@@ -155,7 +155,7 @@ TEST(short_lived_children_reach_every_event, .proof = "contexts_inherited")
 	SYS(pipe(gate));
 	make = spawn(build, &gate[0]);
 	sleep_ns(MS);
-	events_open(fds, ARRAY_SIZE(fds), inherited(instructions()), on_task(make, -1));
+	events_open(fds, ARRAY_SIZE(fds), inherited(unlike(instructions())), on_task(make, -1));
 	SYS(write(gate[1], "", 1));
 	join(make);
 	check_all_served(fds, ARRAY_SIZE(fds), 0.1);
@@ -177,9 +177,9 @@ static void check_phases(int groups)
 
 	set_mux_interval(1);
 	start = time_of_a_rotation() + 10 * MS;
-	truth = event_open(pinned(user_instructions()), on_cpu(0), -1);
+	truth = event_open(pinned(unlike(user_instructions())), on_cpu(0), -1);
 	for (int i = 0; i < groups; i++)
-		fds[i] = group_open(user_instructions(), on_cpu(0), COUNTERS - 1);
+		fds[i] = group_open(unlike(user_instructions()), on_cpu(0), COUNTERS - 1);
 	for (int cycle = 0; cycle < 4000 / groups; cycle++) {
 		sleep_until(start + cycle * groups * MS);
 		spin(900 * US);
@@ -206,7 +206,7 @@ TEST(three_groups_do_not_lock_onto_phases, .proof = "rotations")
 TEST(software_event_needs_no_counter_once_its_leader_is_closed, .proof = "rotations")
 {
 	struct lineup *lineup = lineup_start(1);
-	int leader = event_open(instructions(), lineup->pair.task[0], -1);
+	int leader = event_open(unlike(instructions()), lineup->pair.task[0], -1);
 	int orphan = event_open(sw_event(PERF_COUNT_SW_TASK_CLOCK), lineup->pair.task[0], leader);
 
 	lineup_add(lineup, TASK, 1, 18);
@@ -225,8 +225,8 @@ TEST(scaled_counts_of_steady_work_are_within_one_percent, .proof = "rotations")
 
 	set_mux_interval(4);
 	for (int i = 0; i < 10; i++) {
-		fds[0][i] = group_open(user_instructions(), pair.task[0], 1 + i % 4);
-		fds[1][i] = group_open(user_instructions(), pair.cgroup[1], 1 + i % 4);
+		fds[0][i] = group_open(unlike(user_instructions()), pair.task[0], 1 + i % 4);
+		fds[1][i] = group_open(unlike(user_instructions()), pair.cgroup[1], 1 + i % 4);
 	}
 	workers_take_turns(pair.workers, 2, 3 * MS, 200);
 	for (int i = 0; i < 10; i++) {

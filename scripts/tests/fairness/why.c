@@ -8,11 +8,6 @@
 #define EVENTS_TABLE	MODULE_DEBUGFS "/events"
 #define COUNTERS_TABLE	MODULE_DEBUGFS "/counters"
 
-static char *fd_text(int fd)
-{
-	return file_read(format("/proc/self/fdinfo/%d", fd));
-}
-
 static bool has_match(const char *text, const char *pattern)
 {
 	regex_t regex;
@@ -43,14 +38,15 @@ static void check_status(int fd, const char *status)
 TEST(status_of_events_that_want_no_counter, .modes = LOADED)
 {
 	struct pair pair = pair_start();
-	int running = count_on(SELF), leader = event_open(disabled(instructions()), SELF, -1);
+	int running = count_unlike(SELF);
+	int leader = event_open(disabled(unlike(instructions())), SELF, -1);
 
 	check_status(running, "counting");
-	check_status(event_open(instructions(), SELF, running), "counting");
+	check_status(event_open(unlike(instructions()), SELF, running), "counting");
 	check_status(leader, "disabled");
-	check_status(event_open(instructions(), SELF, leader), "disabled");
-	check_status(count_on(pair.task[0]), "task-not-running");
-	check_status(count_on(pair.cgroup[0]), "cgroup-not-running");
+	check_status(event_open(unlike(instructions()), SELF, leader), "disabled");
+	check_status(count_unlike(pair.task[0]), "task-not-running");
+	check_status(count_unlike(pair.cgroup[0]), "cgroup-not-running");
 }
 
 TEST(status_of_a_group_that_waits_its_turn, .modes = LOADED)
@@ -59,7 +55,7 @@ TEST(status_of_a_group_that_waits_its_turn, .modes = LOADED)
 
 	set_mux_interval(1000);
 	for (int i = 0; i < 2; i++)
-		fds[i] = group_open(instructions(), on_cpu(0), COUNTERS);
+		fds[i] = group_open(unlike(instructions()), on_cpu(0), COUNTERS);
 	sleep_ns(10 * MS);
 	waiting = event_is_running(fds[0]);
 	check_status(fds[!waiting], "counting");
@@ -68,12 +64,12 @@ TEST(status_of_a_group_that_waits_its_turn, .modes = LOADED)
 
 TEST(status_behind_pinned_events, .modes = LOADED)
 {
-	int flexible = count_on(on_cpu(0));
+	int flexible = count_unlike(on_cpu(0));
 
 	occupy_counters(COUNTERS);
 	sleep_ns(20 * MS);
 	check_status(flexible, "behind-pinned-events");
-	check_status(event_open(pinned(instructions()), on_cpu(0), -1), "in-error");
+	check_status(event_open(pinned(unlike(instructions())), on_cpu(0), -1), "in-error");
 }
 
 TEST(status_of_a_group_that_cannot_fit, .modes = LOADED)
@@ -81,39 +77,34 @@ TEST(status_of_a_group_that_cannot_fit, .modes = LOADED)
 	int big;
 
 	occupy_counters(1);
-	big = group_open(instructions(), on_cpu(0), COUNTERS);
+	big = group_open(unlike(instructions()), on_cpu(0), COUNTERS);
 	sleep_ns(20 * MS);
 	check_status(big, "cannot-fit");
 }
 
 TEST(status_behind_cpu_events, .modes = LOADED)
 {
-	int task = count_on(SELF);
+	int task = count_unlike(SELF);
 
-	group_open(instructions(), on_cpu(0), COUNTERS);
+	group_open(unlike(instructions()), on_cpu(0), COUNTERS);
 	spin(20 * MS);
 	check_status(task, "behind-cpu-events");
 }
 
 TEST(status_beside_an_exclusive_group, .modes = LOADED)
 {
-	int shut_out = count_on(on_cpu(0));
+	int shut_out = count_unlike(on_cpu(0));
 
-	event_open(pinned(exclusive(instructions())), on_cpu(0), -1);
+	event_open(pinned(exclusive(unlike(instructions()))), on_cpu(0), -1);
 	sleep_ns(20 * MS);
 	check_status(shut_out, "exclusive-conflict");
-}
-
-static double figure(int fd, const char *name)
-{
-	return atof(text_field(fd_text(fd), format("rust_perf.%s", name)));
 }
 
 /* Three groups take turns, so each waits for two intervals at a time. */
 TEST(share_and_longest_wait_are_true, .modes = LOADED, .proof = "rotations")
 {
 	struct lineup *lineup = lineup_start(4);
-	int always = event_open(pinned(instructions()), lineup->pair.task[0], -1);
+	int always = event_open(pinned(unlike(instructions())), lineup->pair.task[0], -1);
 
 	lineup_add(lineup, TASK, COUNTERS - 1, 3);
 	lineup_run(lineup, 200);
@@ -123,11 +114,11 @@ TEST(share_and_longest_wait_are_true, .modes = LOADED, .proof = "rotations")
 	for (int i = 0; i < 3; i++) {
 		int fd = lineup->fds[i];
 
-		CHECK_NEAR(figure(fd, "share"), 100 * share_of(event_read(fd)), 0.11);
-		CHECK_RANGE(figure(fd, "longest_wait_us"), 7500, 2 * 3 * 4000);
+		CHECK_NEAR(fd_figure(fd, "share"), 100 * share_of(event_read(fd)), 0.11);
+		CHECK_RANGE(fd_figure(fd, "longest_wait_us"), 7500, 2 * 3 * 4000);
 	}
-	CHECK_EQ(figure(always, "share"), 100);
-	CHECK_EQ(figure(always, "longest_wait_us"), 0);
+	CHECK_EQ(fd_figure(always, "share"), 100);
+	CHECK_EQ(fd_figure(always, "longest_wait_us"), 0);
 }
 
 TEST(wait_that_has_not_ended_is_shown, .modes = LOADED)
@@ -135,15 +126,15 @@ TEST(wait_that_has_not_ended_is_shown, .modes = LOADED)
 	int fd;
 
 	occupy_counters(COUNTERS);
-	fd = count_on(on_cpu(0));
+	fd = count_unlike(on_cpu(0));
 	sleep_ns(100 * MS);
-	CHECK_EQ(figure(fd, "share"), 0);
-	CHECK_NEAR(figure(fd, "longest_wait_us"), 100000, 5000);
+	CHECK_EQ(fd_figure(fd, "share"), 0);
+	CHECK_NEAR(fd_figure(fd, "longest_wait_us"), 100000, 5000);
 }
 
 TEST(fdinfo_has_no_more_without_the_module, .modes = MANUAL)
 {
-	int fd = count_on(SELF);
+	int fd = count_unlike(SELF);
 	char *plain = fd_text(fd);
 
 	CHECK(!strstr(plain, "rust_perf"));
@@ -160,7 +151,7 @@ static void look_as_user(void *roots_event)
 	char *own;
 
 	become_user(1000);
-	own = fd_text(count_on(SELF));
+	own = fd_text(count_unlike(SELF));
 	CHECK_STR(text_field(own, "rust_perf.status"), "behind-pinned-events");
 	CHECK(!strstr(own, "secret"));
 	check_no_address(own);
@@ -178,7 +169,7 @@ TEST(user_learns_only_about_own_events, .modes = LOADED)
 	int fd;
 
 	cgroup_join(home, 0);
-	fd = group_open(pinned(instructions()), in_cgroup(home, 0), COUNTERS);
+	fd = group_open(pinned(unlike(instructions())), in_cgroup(home, 0), COUNTERS);
 	join(spawn(look_as_user, &fd));
 	/* The files protect themselves, also where debugfs is open to all. */
 	CHECK_STR(run_shell("find " MODULE_DEBUGFS " -type f -perm /066", NULL), "");
@@ -197,8 +188,7 @@ TEST(perf_record_sees_each_tracepoint, .modes = FAIR, .proof = "rotations")
 	struct lineup *lineup = lineup_start(1);
 	char *trace;
 
-	lineup_add(lineup, CGROUP_A, 1, 8);
-	lineup_add(lineup, CGROUP_B, 1, 8);
+	lineup_add_to_both(lineup, 1, 8);
 	lineup_add(lineup, TASK, 1, 1);
 	for (int i = 0; i < 2; i++)
 		worker_post(&lineup->pair.workers[i], 2 * MS, 100000);
@@ -212,7 +202,7 @@ TEST(perf_record_sees_each_tracepoint, .modes = FAIR, .proof = "rotations")
 TEST(perf_record_sees_a_fallback, .modes = MANUAL)
 {
 	module_load("");
-	event_open(inherited(instructions()), SELF, -1);
+	event_open(inherited(unlike(instructions())), SELF, -1);
 	sleep_ns(MS);
 	module_prove("sched_ins");
 	CHECK_HAS(trace_of("rust_perf_fallback", "echo sched_in > " MODULE_DEBUGFS "/fail; sleep 0.2"),

@@ -195,6 +195,14 @@ uint64_t events_total(const int *fds, int count)
 	return total;
 }
 
+uint64_t rotated_total(const int *fds, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (!event_count(fds[i]))
+			FAIL("event %d of %d has not had a turn", i, count);
+	return events_total(fds, count);
+}
+
 bool event_in_error(int fd)
 {
 	struct reading reading;

@@ -27,8 +27,15 @@ int count_on(struct target target)
 	return event_open(user_instructions(), target, -1);
 }
 
+int count_unlike(struct target target)
+{
+	return event_open(unlike(user_instructions()), target, -1);
+}
+
 void occupy_counters(int count)
 {
+	struct perf_event_attr attr = pinned(instructions());
+
 	for (int i = 0; i < count; i++)
-		event_open(pinned(instructions()), on_cpu(0), -1);
+		event_open(i < general_counters() ? unlike(attr) : attr, on_cpu(0), -1);
 }

@@ -27,7 +27,9 @@ void pair_run(struct pair *pair);
 
 /* An event of user instructions, in a group of its own. */
 int count_on(struct target target);
-/* Takes @count counters of CPU 0 for good. */
+/* The same, but unlike() any other. */
+int count_unlike(struct target target);
+/* Takes @count counters of CPU 0 for good, the general ones first. */
 void occupy_counters(int count);
 
 #endif /* PAIR_H */

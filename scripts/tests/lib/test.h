@@ -170,6 +170,8 @@ struct reading event_delta(int fd, struct reading *last);
 uint64_t event_count(int fd);
 /* The sum of the counts of @count events. */
 uint64_t events_total(const int *fds, int count);
+/* The same, if each has counted. A full PMU gives the same sum whether or not it rotates. */
+uint64_t rotated_total(const int *fds, int count);
 bool event_in_error(int fd);
 /* Whether the event is on the PMU at this moment. */
 bool event_is_running(int fd);

@@ -69,17 +69,18 @@ static struct target pick_target(struct stage *stage)
 	return on_cpu(0);
 }
 
-/* Cycles may take a counter of their own, and unlike events cannot trade counters. */
+/* Cycles may take a counter of their own. The kinds are few, so that some groups are twins. */
 static struct perf_event_attr pick_event(struct stage *stage, bool software)
 {
 	const struct perf_event_attr events[] = {
 		sw_event(PERF_COUNT_SW_DUMMY), sw_event(PERF_COUNT_SW_CPU_CLOCK),
 		hw_event(PERF_COUNT_HW_CPU_CYCLES), user_instructions(),
-		instructions(), instructions(), instructions(), instructions(), instructions(),
+		instructions(), of_kind(instructions(), 0), of_kind(instructions(), 1),
+		of_kind(instructions(), 2), of_kind(instructions(), 3),
 	};
 	int kind = rng_below(&stage->rng, software ? 2 : ARRAY_SIZE(events));
 
-	describe(stage, " %c", "dkcuiiiii"[kind]);
+	describe(stage, " %c", "dkcuiwxyz"[kind]);
 	return events[kind];
 }
 

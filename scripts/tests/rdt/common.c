@@ -4,6 +4,9 @@
 
 #include "rdt.h"
 
+/* A round of a load has a system call, which takes longer than this. */
+#define SHORTEST_ROUND	(US / 2)
+
 struct perf_event_attr rdt_event(uint64_t config)
 {
 	struct perf_event_attr attr = hw_event(config);
@@ -132,7 +135,15 @@ static void be_child(void *argument)
 	run_loads(&grandchild, 1);
 }
 
-/* Closes @fd. Bytes may be missing only if running time is. */
+void check_loss_is_reported(struct reading reading, uint64_t bytes, uint64_t most_in_a_round)
+{
+	CHECK_LE(reading.value, bytes);
+	CHECK_LE(reading.running, reading.enabled);
+	CHECK_LE(bytes - reading.value,
+		 (reading.enabled - reading.running) / SHORTEST_ROUND * most_in_a_round);
+}
+
+/* Closes @fd. */
 static int is_exact_or_says_so(int fd, uint64_t bytes)
 {
 	struct reading reading = event_read(fd);
@@ -143,7 +154,8 @@ static int is_exact_or_says_so(int fd, uint64_t bytes)
 		return true;
 	}
 	note("%lu of %lu bytes in %.1f%% of the time", reading.value, bytes, 100 * share_of(reading));
-	CHECK_RANGE(reading.value, bytes / 10, bytes);
+	CHECK_GE(reading.value, bytes / 10);
+	check_loss_is_reported(reading, bytes, 4 * KIB);
 	return false;
 }
 

@@ -128,8 +128,8 @@ RDT_TEST(random_faults_while_recycling_make_no_jump, TAG)
 		struct reading end = spread_read(&totals[i]);
 		uint64_t declared = load_bytes(&storm_loads[i], TOTAL);
 
-		CHECK_RANGE(end.value, 1, declared);
-		CHECK(end.value == declared || end.running < end.enabled);
+		CHECK_GT(end.value, 0);
+		check_loss_is_reported(end, declared, storm_loads[i].local);
 	}
 	module_prove("rmid_readings_failed");
 }

@@ -11,6 +11,12 @@
 #define RESCTRL		"/sys/fs/resctrl"
 #define ALL_EVENTS	"rust_rdt/total_bytes/,rust_rdt/local_bytes/,rust_rdt/llc_occupancy/"
 
+/* The output of "perf stat -x," has a line with exactly @bytes for @event. */
+static void check_bytes(const char *output, long bytes, const char *event)
+{
+	CHECK_HAS(format("\n%s", output), format("\n%ld,Bytes,rust_rdt/%s,", bytes, event));
+}
+
 RDT_TEST(perf_list_and_stat, TAG)
 {
 	char *output = run_shell("perf list --raw-dump pmu", NULL);
@@ -23,12 +29,12 @@ RDT_TEST(perf_list_and_stat, TAG)
 	model_rdt_hold_occupancy(600000);
 	output = run_shell("perf stat -x, -e " ALL_EVENTS
 			   " sh -c 'mem-traffic 1000 234 & mem-traffic 50000 0; wait'", NULL);
-	CHECK_HAS(output, "51234,Bytes,rust_rdt/total_bytes/");
-	CHECK_HAS(output, "51000,Bytes,rust_rdt/local_bytes/");
-	CHECK_HAS(output, "51234,Bytes,rust_rdt/llc_occupancy/");
+	check_bytes(output, 51234, "total_bytes/");
+	check_bytes(output, 51000, "local_bytes/");
+	check_bytes(output, 51234, "llc_occupancy/");
 
 	output = run_shell("perf stat -x, -a -e rust_rdt/total_bytes/ mem-traffic 700 7", NULL);
-	CHECK_HAS(output, "707,Bytes,rust_rdt/total_bytes/");
+	check_bytes(output, 707, "total_bytes/");
 }
 
 /* A command in which each of the cgroups perf/1 to perf/9 moves that many thousand bytes. */
@@ -46,10 +52,9 @@ RDT_TEST(perf_stat_for_each_cgroup, TAG)
 {
 	char *output = run_shell(format(EACH_CGROUP "%s", nine_cgroups()), NULL);
 
-	CHECK_HAS(output, "45000,Bytes,rust_rdt/total_bytes/,rust_perf_test/perf,");
+	check_bytes(output, 45000, "total_bytes/,rust_perf_test/perf");
 	for (int i = 1; i <= 9; i++)
-		CHECK_HAS(output,
-			  format("%d000,Bytes,rust_rdt/total_bytes/,rust_perf_test/perf/%d,", i, i));
+		check_bytes(output, 1000 * i, format("total_bytes/,rust_perf_test/perf/%d", i));
 }
 
 RDT_TEST(perf_record_sees_recycling, TAG)
@@ -99,7 +104,7 @@ RDT_TEST(resctrl_and_perf_exclude_each_other, TAG)
 /* With the module loaded but no event open, the registers are resctrl's alone. */
 TEST(no_event_no_register_access, .tag = TAG, .modes = MANUAL)
 {
-	uint64_t writes;
+	uint64_t reads, writes;
 
 	module_load("");
 	close(event_open(rdt_event(TOTAL), SELF, -1));
@@ -108,8 +113,10 @@ TEST(no_event_no_register_access, .tag = TAG, .modes = MANUAL)
 	/* Wait out what an earlier case may have left in resctrl's limbo. */
 	model_rdt_hold_occupancy(0);
 	sleep_ns(1200 * MS);
+	reads = model_rdt_reads();
 	writes = model_rdt_writes();
 	sleep_ns(POLL_WAIT);
+	CHECK_EQ(model_rdt_reads(), reads);
 	CHECK_EQ(model_rdt_writes(), writes);
 }
 
@@ -155,7 +162,9 @@ RDT_TEST(perf_explains_bad_input, TAG)
 		  "doesn't support sampling");
 	CHECK(status != 0);
 	CHECK_HAS(run_shell("perf stat -e rust_rdt/event=9/ true", &status), "not supported");
-	close(event_open(rdt_event(TOTAL), SELF, -1));
+	/* The same tool and PMU do take good input. */
+	check_bytes(run_shell("perf stat -x, -e rust_rdt/total_bytes/ mem-traffic 7 0", NULL), 7,
+		    "total_bytes/");
 }
 
 static void open_as_user(void *expected)

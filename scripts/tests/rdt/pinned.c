@@ -16,10 +16,10 @@ static int open_after_a_failure(struct perf_event_attr attr, const int *holders,
 
 TEST(cpu_pmu_outlives_a_pinned_failure, .tag = "no-rdt")
 {
-	int holders[pmu_counters()], fd;
+	int holders[general_counters()], fd;
 
-	events_open(holders, ARRAY_SIZE(holders), pinned(instructions()), on_cpu(0));
-	fd = open_after_a_failure(instructions(), holders, ARRAY_SIZE(holders));
+	events_open(holders, ARRAY_SIZE(holders), pinned(unlike(instructions())), on_cpu(0));
+	fd = open_after_a_failure(unlike(instructions()), holders, ARRAY_SIZE(holders));
 	spin(10000);
 	CHECK_GE(event_count(fd), 10000);
 }

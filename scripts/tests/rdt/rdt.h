@@ -50,12 +50,14 @@ struct load {
 /* Starts all the loads at the same moment, and waits for them. */
 void run_loads(const struct load *loads, int count);
 uint64_t load_bytes(const struct load *load, enum rdt_event event);
+/* @reading lacks no more of the @bytes than loads can declare in the time that it lacks. */
+void check_loss_is_reported(struct reading reading, uint64_t bytes, uint64_t most_in_a_round);
 
 /* @cgroups take turns on every CPU, and each must get exactly its own traffic. */
 void check_cgroups_taking_turns(int cgroups);
 /*
  * A family of @children, and as many grandchildren, on every CPU.
- * Fails the case if bytes are missing and no running time is.
+ * Fails the case if more bytes are missing than the missing time explains.
  */
 bool family_is_exact(int children);
 

@@ -29,8 +29,8 @@ static long reload_during_job(struct pair *pair, const char *proof)
 TEST(reloading_loses_no_count, .modes = MANUAL)
 {
 	struct pair pair = pair_start();
-	int task = count_on(pair.task[0]), parent = count_on(pair.parent);
-	int group = group_open(user_instructions(), pair.cgroup[0], 2);
+	int task = count_on(pair.task[0]), parent = count_unlike(pair.parent);
+	int group = group_open(unlike(user_instructions()), pair.cgroup[0], 2);
 	int fixed = event_open(pinned(user_instructions()), pair.cgroup[1], -1);
 	long job = reload_during_job(&pair, "cgroup_cache_hits");
 
@@ -47,11 +47,11 @@ TEST(reloading_loses_no_count_while_multiplexing, .modes = MANUAL)
 	int task[12], cgroup[12];
 	long job;
 
-	events_open(task, 12, user_instructions(), pair.task[0]);
-	events_open(cgroup, 12, user_instructions(), pair.cgroup[1]);
+	events_open(task, 12, unlike(user_instructions()), pair.task[0]);
+	events_open(cgroup, 12, unlike(user_instructions()), pair.cgroup[1]);
 	job = reload_during_job(&pair, "rotations");
-	CHECK_EQ(events_total(task, 12), pmu_counters() * job);
-	CHECK_EQ(events_total(cgroup, 12), pmu_counters() * job);
+	CHECK_EQ(rotated_total(task, 12), general_counters() * job);
+	CHECK_EQ(rotated_total(cgroup, 12), general_counters() * job);
 }
 
 /* What an earlier load left in contexts and cgroups points at events that are gone. */
@@ -62,7 +62,7 @@ TEST(events_change_between_loads, .modes = MANUAL)
 	int fds[2][2];
 
 	for (int t = 0; t < 2; t++)
-		events_open(fds[t], 2, user_instructions(), targets[t]);
+		events_open(fds[t], 2, unlike(user_instructions()), targets[t]);
 	for (int round = 0; round < 8; round++) {
 		bool load = round % 2 == 0;
 
@@ -75,7 +75,7 @@ TEST(events_change_between_loads, .modes = MANUAL)
 		for (int t = 0; t < 2; t++) {
 			close(fds[t][0]);
 			fds[t][0] = fds[t][1];
-			fds[t][1] = count_on(targets[t]);
+			fds[t][1] = count_unlike(targets[t]);
 		}
 		pair_run(&pair);
 		for (int t = 0; t < 2; t++) {
@@ -96,8 +96,8 @@ TEST(large_context_is_taken_over, .modes = MANUAL)
 	static int idle[3000];
 	int fds[12];
 
-	events_open(idle, ARRAY_SIZE(idle), disabled(instructions()), pair.cgroup[1]);
-	events_open(fds, 12, user_instructions(), pair.cgroup[0]);
+	events_open(idle, ARRAY_SIZE(idle), disabled(unlike(instructions())), pair.cgroup[1]);
+	events_open(fds, 12, unlike(user_instructions()), pair.cgroup[0]);
 	worker_post(&pair.workers[0], SLICE, 10 * ROUNDS);
 	module_load("");
 	events_close(idle, 100);
@@ -107,8 +107,8 @@ TEST(large_context_is_taken_over, .modes = MANUAL)
 	module_prove("contexts_adopted");
 	module_prove("rotations");
 	module_prove("cgroup_cache_hits");
-	CHECK_EQ(events_total(fds, 12),
-		 pmu_counters() * (worker_cost(SLICE, 10 * ROUNDS) + worker_cost(20 * MS, 1)));
+	CHECK_EQ(rotated_total(fds, 12),
+		 general_counters() * (worker_cost(SLICE, 10 * ROUNDS) + worker_cost(20 * MS, 1)));
 }
 
 TEST(unloading_removes_the_files, .modes = MANUAL)

@@ -7,7 +7,7 @@ static void check_leader_closes(struct pair *pair, struct target target)
 	int leader = count_on(target), fds[3];
 
 	for (int i = 0; i < ARRAY_SIZE(fds); i++)
-		fds[i] = event_open(user_instructions(), target, leader);
+		fds[i] = event_open(unlike(user_instructions()), target, leader);
 	pair_run(pair);
 	close(leader);
 	pair_run(pair);
@@ -35,7 +35,7 @@ TEST(siblings_outlive_a_cgroup_leader, .proof = "cgroup_cache_hits")
 static int orphan_of_a_disabled_leader(struct target target)
 {
 	int leader = event_open(disabled(user_instructions()), target, -1);
-	int sibling = event_open(user_instructions(), target, leader);
+	int sibling = event_open(unlike(user_instructions()), target, leader);
 
 	CHECK(!event_is_running(sibling));
 	close(leader);
@@ -80,12 +80,12 @@ TEST(orphan_of_a_disabled_leader_needs_no_switch, .modes = FAIR)
 
 TEST(siblings_of_an_active_leader_join_the_rotation, .proof = "rotations")
 {
-	int leader = event_open(instructions(), on_cpu(0), -1), fds[CROWD];
-	int siblings = pmu_counters() - 1, count = 2 * pmu_counters();
+	int leader = event_open(unlike(instructions()), on_cpu(0), -1), fds[CROWD];
+	int siblings = general_counters() - 1, count = 2 * general_counters();
 
 	set_mux_interval(1);
 	for (int i = 0; i < count; i++)
-		fds[i] = event_open(instructions(), on_cpu(0), i < siblings ? leader : -1);
+		fds[i] = event_open(unlike(instructions()), on_cpu(0), i < siblings ? leader : -1);
 	while (!event_is_running(leader))
 		spin(100 * US);
 	close(leader);
@@ -120,12 +120,12 @@ static void check_every_closing_order(struct perf_event_attr attr)
 
 TEST(cached_first_flexible_event_closes, .proof = "cgroup_cache_hits")
 {
-	check_every_closing_order(user_instructions());
+	check_every_closing_order(unlike(user_instructions()));
 }
 
 TEST(cached_first_pinned_event_closes, .proof = "cgroup_cache_hits")
 {
-	check_every_closing_order(pinned(user_instructions()));
+	check_every_closing_order(pinned(unlike(user_instructions())));
 }
 
 TEST(cgroup_cache_keeps_pmus_apart, .proof = "cgroup_cache_hits")
@@ -161,9 +161,9 @@ TEST(events_outlive_their_task)
 	struct pair pair = pair_start();
 	int fds[CROWD];
 
-	events_open(fds, CROWD, user_instructions(), pair.task[0]);
+	events_open(fds, CROWD, unlike(user_instructions()), pair.task[0]);
 	pair_run(&pair);
 	worker_stop(&pair.workers[0]);
-	CHECK_EQ(events_total(fds, CROWD), pmu_counters() * JOB);
+	CHECK_EQ(events_total(fds, CROWD), general_counters() * JOB);
 	events_close(fds, CROWD);
 }

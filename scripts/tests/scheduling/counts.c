@@ -92,15 +92,17 @@ TEST(deep_cgroup_chain_counts_at_every_level, .proof = "cgroup_cache_hits")
 	for (int level = 0; level < CROWD; level++) {
 		struct target target = in_cgroup(cgroup_make("%.*s", 4 + 2 * level, name), 0);
 
-		hardware[level] = count_on(target);
+		hardware[level] = count_unlike(target);
 		software[level] = event_open(sw_event(PERF_COUNT_SW_CONTEXT_SWITCHES), target, -1);
 	}
 	workers_take_turns(workers, 2, SLICE, 4 * ROUNDS);
+	/* Turns in step with the timer could hide the cgroup from most of C's rotations. */
+	worker_spin(&workers[0], CROWD * MS);
 
-	CHECK_EQ(events_total(hardware, CROWD), pmu_counters() * worker_cost(SLICE, 4 * ROUNDS));
+	CHECK_EQ(rotated_total(hardware, CROWD),
+		 general_counters() * (worker_cost(SLICE, 4 * ROUNDS) + worker_cost(CROWD * MS, 1)));
 	for (int level = 0; level < CROWD; level++) {
 		context("level %d", level);
-		CHECK_GT(event_count(hardware[level]), 0);
 		CHECK_GT(event_count(software[level]), 0);
 		CHECK_EQ(event_count(software[level]), event_count(software[0]));
 	}
@@ -165,14 +167,14 @@ static void check_multiplexing(struct pair *pair, struct target first, struct ta
 	int fds[12];
 
 	for (int i = 0; i < ARRAY_SIZE(fds); i++)
-		fds[i] = count_on(i % 2 ? second : first);
+		fds[i] = count_unlike(i % 2 ? second : first);
 	for (int i = 0; i < 3; i++) {
 		worker_post(&pair->workers[0], SLICE, ROUNDS);
 		worker_wait(&pair->workers[0]);
 	}
-	CHECK_EQ(events_total(fds, ARRAY_SIZE(fds)), pmu_counters() * 3 * JOB);
+	CHECK_EQ(events_total(fds, ARRAY_SIZE(fds)), general_counters() * 3 * JOB);
 	for (int i = 0; i < ARRAY_SIZE(fds); i++)
-		CHECK_NEAR(share_of(event_read(fds[i])), pmu_counters() / 12.0, 0.1);
+		CHECK_NEAR(share_of(event_read(fds[i])), general_counters() / 12.0, 0.1);
 }
 
 TEST(task_events_multiplex_without_loss, .proof = "rotations")
@@ -194,8 +196,8 @@ TEST(disabled_events_count_nothing)
 	struct pair pair = pair_start();
 	int fds[CROWD], last;
 
-	events_open(fds, CROWD, disabled(user_instructions()), pair.cgroup[0]);
-	last = count_on(pair.cgroup[0]);
+	events_open(fds, CROWD, disabled(unlike(user_instructions())), pair.cgroup[0]);
+	last = count_unlike(pair.cgroup[0]);
 	pair_run(&pair);
 	event_enable(fds[7]);
 	pair_run(&pair);
@@ -212,11 +214,11 @@ TEST(events_enabled_while_running_rotate, .proof = "rotations")
 	int fds[12];
 
 	set_mux_interval(1);
-	events_open(fds, ARRAY_SIZE(fds), disabled(instructions()), SELF);
+	events_open(fds, ARRAY_SIZE(fds), disabled(unlike(instructions())), SELF);
 	run_realtime();
 	sleep_ns(MS);
 	events_enable_all();
 	spin_for(60 * MS);
 	for (int i = 0; i < ARRAY_SIZE(fds); i++)
-		CHECK_NEAR(share_of(event_read(fds[i])), pmu_counters() / 12.0, 0.1);
+		CHECK_NEAR(share_of(event_read(fds[i])), general_counters() / 12.0, 0.1);
 }

@@ -23,7 +23,7 @@ static void provoke_hooks(struct pair *pair, struct worker *sleeper)
 	tracker.inherit_stat = 1;
 	tracker.mmap = 1;
 	tracker.task = 1;
-	events_open(fds, 12, inherited(instructions()), SELF);
+	events_open(fds, 12, inherited(unlike(instructions())), SELF);
 	fds[12] = event_open(tracker, on_task(0, 0), -1);
 	fds[13] = event_open(inherited(instructions()), on_task(0, 0), fds[12]);
 	ring = ring_map(fds[12], 1);
@@ -49,8 +49,9 @@ static void check_fallback(const char *policy)
 	char *hooks, *hook;
 	long jobs = 0;
 
-	events_open(crowd, 12, user_instructions(), pair.cgroup[0]);
-	events_open(idle, ARRAY_SIZE(idle), disabled(instructions()), on_task(sleeper.pid, -1));
+	events_open(crowd, 12, unlike(user_instructions()), pair.cgroup[0]);
+	events_open(idle, ARRAY_SIZE(idle), disabled(unlike(instructions())),
+		    on_task(sleeper.pid, -1));
 	module_load(policy);
 	hooks = file_read(FAIL_FILE);
 	CHECK_HAS(hooks, "sched_in");
@@ -84,7 +85,7 @@ static void check_fallback(const char *policy)
 
 		jobs += 2 * worker_cost(SLICE, ROUNDS / 4) + 2 * JOB;
 		CHECK_EQ(event_count(single), jobs);
-		CHECK_EQ(events_total(crowd, 12), pmu_counters() * jobs);
+		CHECK_EQ(events_total(crowd, 12), general_counters() * jobs);
 	}
 }
 
@@ -110,7 +111,7 @@ TEST(fallback_turns_rotation_back_on, .modes = MANUAL)
 
 	set_mux_interval(1);
 	module_load("rotation=off");
-	events_open(fds, 12, instructions(), on_cpu(0));
+	events_open(fds, 12, unlike(instructions()), on_cpu(0));
 	module_prove("sched_ins");
 	file_write(FAIL_FILE, "event_add");
 	event_open(disabled(instructions()), SELF, -1);

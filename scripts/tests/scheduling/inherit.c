@@ -57,22 +57,20 @@ static void run_generations(void *unused)
 static void check_family(void (*family)(void *), int tasks, int events)
 {
 	struct perf_event_attr attr = disabled(user_instructions());
-	int free = pmu_counters() - 1, fds[CROWD], truth;
+	int free = general_counters() - 1, fds[CROWD], truth;
 	char *home = cgroup_make("family");
 
 	set_mux_interval(1);
 	cgroup_join(home, 0);
-	truth = event_open(pinned(attr), in_cgroup(home, 0), -1);
+	truth = event_open(pinned(unlike(attr)), in_cgroup(home, 0), -1);
 	for (int i = 0; i < events; i++)
-		fds[i] = event_open(inherited(attr), on_task(0, i % 2 ? 0 : -1), -1);
+		fds[i] = event_open(inherited(unlike(attr)), on_task(0, i % 2 ? 0 : -1), -1);
 	events_enable_all();
 	family(NULL);
 	events_disable_all();
 
 	CHECK_RANGE(event_count(truth), tasks * JOB / 4 * 0.99, tasks * JOB / 4 * 1.01);
-	CHECK_EQ(events_total(fds, events), (events < free ? events : free) * event_count(truth));
-	for (int i = 0; i < events; i++)
-		CHECK_GT(event_count(fds[i]), 0);
+	CHECK_EQ(rotated_total(fds, events), (events < free ? events : free) * event_count(truth));
 }
 
 TEST(children_inherit)
@@ -129,7 +127,7 @@ TEST(closing_the_parent_event_spares_the_others)
 	struct worker child;
 	struct reading last;
 
-	events_open(fds, ARRAY_SIZE(fds), inherited(user_instructions()), SELF);
+	events_open(fds, ARRAY_SIZE(fds), inherited(unlike(user_instructions())), SELF);
 	child = worker_start(NULL, 0);
 	events_close(fds, 3);
 	last = event_read(fds[3]);
@@ -143,13 +141,13 @@ TEST(rotation_is_held_while_a_child_inherits, .proof = "rotations_held")
 	int fds[400];
 
 	set_mux_interval(1);
-	events_open(fds, ARRAY_SIZE(fds), inherited(instructions()), SELF);
+	events_open(fds, ARRAY_SIZE(fds), inherited(unlike(instructions())), SELF);
 	for (int i = 0; i < 10; i++) {
 		struct worker child = worker_start(NULL, 0);
 		uint64_t before = events_total(fds, ARRAY_SIZE(fds));
 
 		worker_spin(&child, 5 * MS);
-		CHECK_GE(events_total(fds, ARRAY_SIZE(fds)) - before, pmu_counters() * 5 * MS);
+		CHECK_GE(events_total(fds, ARRAY_SIZE(fds)) - before, general_counters() * 5 * MS);
 		worker_stop(&child);
 	}
 }
@@ -160,13 +158,14 @@ TEST(parent_rotates_after_forking, .proof = "rotations")
 	int fds[12];
 
 	set_mux_interval(1);
-	events_open(fds, ARRAY_SIZE(fds), inherited(instructions()), SELF);
+	events_open(fds, ARRAY_SIZE(fds), inherited(unlike(instructions())), SELF);
 	run_processes(NULL);
 	for (int i = 0; i < ARRAY_SIZE(fds); i++)
 		last[i] = event_read(fds[i]);
 	spin_for(120 * MS);
 	for (int i = 0; i < ARRAY_SIZE(fds); i++)
-		CHECK_NEAR(share_of(event_delta(fds[i], &last[i])), pmu_counters() / 12.0, 0.15);
+		CHECK_NEAR(share_of(event_delta(fds[i], &last[i])),
+			   general_counters() / 12.0, 0.15);
 }
 
 static void exec_when_told(void *gate)

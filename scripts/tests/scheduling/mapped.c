@@ -24,10 +24,10 @@ static void check_waiting_group(struct target target)
 	int fds[CROWD], leader, sibling;
 
 	set_mux_interval(1000);
-	occupy_counters(pmu_counters());
-	events_open(fds, CROWD, instructions(), target);
-	leader = event_open(instructions(), target, -1);
-	sibling = event_open(instructions(), target, leader);
+	occupy_counters(general_counters());
+	events_open(fds, CROWD, unlike(instructions()), target);
+	leader = event_open(unlike(instructions()), target, -1);
+	sibling = event_open(unlike(instructions()), target, leader);
 	sleep_ns(MS);
 
 	leader_page = ring_map(leader, 0);
@@ -62,7 +62,7 @@ TEST(waiting_cgroup_event_keeps_its_page_current, .proof = "cgroup_cache_hits")
 
 TEST(redirected_samples_arrive_while_multiplexing, .proof = "rotations")
 {
-	struct perf_event_attr attr = user_instructions();
+	struct perf_event_attr attr = unlike(user_instructions());
 	struct pair pair = pair_start();
 	long expected = 0;
 	struct ring ring;
@@ -74,8 +74,10 @@ TEST(redirected_samples_arrive_while_multiplexing, .proof = "rotations")
 	for (int i = 1; i < ARRAY_SIZE(fds); i++)
 		SYS(ioctl(fds[i], PERF_EVENT_IOC_SET_OUTPUT, fds[0]));
 	pair_run(&pair);
-	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+	for (int i = 0; i < ARRAY_SIZE(fds); i++) {
+		CHECK_GT(event_count(fds[i]), attr.sample_period);
 		expected += event_count(fds[i]) / attr.sample_period;
-	CHECK_EQ(events_total(fds, ARRAY_SIZE(fds)), pmu_counters() * JOB);
+	}
+	CHECK_EQ(events_total(fds, ARRAY_SIZE(fds)), general_counters() * JOB);
 	CHECK_EQ(ring_count(&ring, PERF_RECORD_SAMPLE), expected);
 }

@@ -13,7 +13,7 @@ static void check_order(struct target target, unsigned int hardware)
 	context("hardware members %#x", hardware);
 	for (int i = 0; i < SIZE; i++) {
 		struct perf_event_attr attr = hardware & 1 << i ?
-			user_instructions() : sw_event(PERF_COUNT_SW_PAGE_FAULTS);
+			unlike(user_instructions()) : sw_event(PERF_COUNT_SW_PAGE_FAULTS);
 
 		fds[i] = event_open(attr, target, i ? fds[0] : -1);
 	}
@@ -67,9 +67,9 @@ TEST(moved_software_group_waits_with_its_hardware_member, .proof = "groups_place
 	int leader = event_open(sw_event(PERF_COUNT_SW_TASK_CLOCK), SELF, -1);
 	int sibling = event_open(sw_event(PERF_COUNT_SW_PAGE_FAULTS), SELF, leader);
 
-	occupy_counters(pmu_counters());
+	occupy_counters(general_counters());
 	CHECK(event_is_running(leader));
-	event_open(instructions(), SELF, leader);
+	event_open(unlike(instructions()), SELF, leader);
 	CHECK(!event_is_running(leader));
 	CHECK(!event_is_running(sibling));
 }
@@ -78,13 +78,13 @@ TEST(refused_member_leaves_the_group_whole, .proof = "groups_placed")
 {
 	int leader = event_open(sw_event(PERF_COUNT_SW_TASK_CLOCK), SELF, -1), last = -1;
 
-	CHECK_ERRNO(event_try(instructions(), on_cpu(0), leader), EINVAL);
-	CHECK_ERRNO(event_try(pinned(instructions()), SELF, leader), EINVAL);
+	CHECK_ERRNO(event_try(unlike(instructions()), on_cpu(0), leader), EINVAL);
+	CHECK_ERRNO(event_try(pinned(unlike(instructions())), SELF, leader), EINVAL);
 	CHECK(event_is_running(leader));
-	for (int i = 0; i < pmu_counters(); i++)
-		last = event_open(instructions(), SELF, leader);
-	CHECK_ERRNO(event_try(instructions(), SELF, leader), EINVAL);
-	CHECK_ERRNO(event_try(instructions(), SELF, last), EINVAL);
+	for (int i = 0; i < general_counters(); i++)
+		last = event_open(unlike(instructions()), SELF, leader);
+	CHECK_ERRNO(event_try(unlike(instructions()), SELF, leader), EINVAL);
+	CHECK_ERRNO(event_try(unlike(instructions()), SELF, last), EINVAL);
 	CHECK(event_is_running(last));
 }
 

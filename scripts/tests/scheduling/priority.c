@@ -6,10 +6,10 @@
 
 static void check_overcommit(struct pair *pair, struct target target)
 {
-	int fds[CROWD], fit = pmu_counters();
-	int flexible = count_on(target), software;
+	int fds[CROWD], fit = general_counters();
+	int flexible = count_unlike(target), software;
 
-	events_open(fds, fit + 2, pinned(user_instructions()), target);
+	events_open(fds, fit + 2, pinned(unlike(user_instructions())), target);
 	software = event_open(pinned(sw_event(PERF_COUNT_SW_CONTEXT_SWITCHES)), target, -1);
 	pair_run(pair);
 	CHECK_EQ(events_total(fds, fit), fit * JOB);
@@ -45,8 +45,8 @@ TEST(pinned_overcommit_of_a_cpu_wakes_the_owner)
 {
 	struct pollfd late = { .events = POLLIN };
 
-	occupy_counters(pmu_counters() - 1);
-	late.fd = group_open(pinned(disabled(instructions())), on_cpu(0), 2);
+	occupy_counters(general_counters() - 1);
+	late.fd = group_open(pinned(disabled(unlike(instructions()))), on_cpu(0), 2);
 	ring_map(late.fd, 1);
 	CHECK_EQ(poll(&late, 1, 0), 0);
 	event_enable(late.fd);
@@ -58,14 +58,14 @@ TEST(pinned_overcommit_of_a_cpu_wakes_the_owner)
 TEST(only_cgroup_event_fails_to_pin)
 {
 	struct pair pair = pair_start();
-	int blocker = group_open(pinned(instructions()), on_cpu(0), pmu_counters());
-	int fd = event_open(pinned(user_instructions()), pair.cgroup[0], -1);
+	int blocker = group_open(pinned(unlike(instructions())), on_cpu(0), general_counters());
+	int fd = event_open(pinned(unlike(user_instructions())), pair.cgroup[0], -1);
 
 	pair_run(&pair);
 	CHECK(event_in_error(fd));
 	CHECK_GE(event_count(blocker), 2 * JOB);
 	event_disable(blocker);
-	fd = count_on(pair.parent);
+	fd = count_unlike(pair.parent);
 	pair_run(&pair);
 	CHECK_EQ(event_count(fd), 2 * JOB);
 }
@@ -75,12 +75,12 @@ TEST(pinned_task_group_displaces_flexible_cpu_groups)
 	struct pair pair = pair_start();
 	int fds[CROWD], task;
 
-	events_open(fds, pmu_counters(), instructions(), on_cpu(0));
-	task = group_open(pinned(user_instructions()), pair.task[0], pmu_counters());
+	events_open(fds, general_counters(), unlike(instructions()), on_cpu(0));
+	task = group_open(pinned(unlike(user_instructions())), pair.task[0], general_counters());
 	pair_run(&pair);
 	CHECK_EQ(event_count(task), JOB);
 	sleep_ns(2 * MS);
-	for (int i = 0; i < pmu_counters(); i++) {
+	for (int i = 0; i < general_counters(); i++) {
 		struct reading reading = event_read(fds[i]);
 
 		CHECK_GE(reading.enabled - reading.running, JOB);
@@ -90,20 +90,20 @@ TEST(pinned_task_group_displaces_flexible_cpu_groups)
 
 TEST(pinned_cpu_group_displaces_pinned_task_group)
 {
-	int task = group_open(pinned(instructions()), SELF, pmu_counters());
+	int task = group_open(pinned(unlike(instructions())), SELF, general_counters());
 	int cpu;
 
 	CHECK(event_is_running(task));
-	cpu = event_open(pinned(instructions()), on_cpu(0), -1);
+	cpu = event_open(pinned(unlike(instructions())), on_cpu(0), -1);
 	CHECK(event_is_running(cpu));
 	CHECK(event_in_error(task));
 }
 
 static void check_exclusive(struct pair *pair, struct target own, struct target others)
 {
-	int first = count_on(others);
-	int alone = group_open(exclusive(user_instructions()), own, 2);
-	int fds[] = { first, count_on(others) };
+	int first = count_unlike(others);
+	int alone = group_open(exclusive(unlike(user_instructions())), own, 2);
+	int fds[] = { first, count_unlike(others) };
 
 	for (int i = 0; i < 3; i++) {
 		worker_post(&pair->workers[0], SLICE, ROUNDS);
@@ -133,8 +133,8 @@ TEST(exclusive_cgroup_group_runs_alone, .proof = "rotations")
 TEST(pinned_exclusive_group_shuts_out_only_hardware)
 {
 	struct pair pair = pair_start();
-	int alone = event_open(pinned(exclusive(user_instructions())), pair.cgroup[0], -1);
-	int task = count_on(pair.task[0]), parent = count_on(pair.parent);
+	int alone = event_open(pinned(exclusive(unlike(user_instructions()))), pair.cgroup[0], -1);
+	int task = count_unlike(pair.task[0]), parent = count_unlike(pair.parent);
 	int software = event_open(sw_event(PERF_COUNT_SW_TASK_CLOCK), pair.task[0], -1);
 
 	pair_run(&pair);
@@ -150,7 +150,7 @@ TEST(software_groups_run_beside_a_full_pmu, .proof = "rotations")
 	int hardware[CROWD], leader, member;
 
 	set_mux_interval(1);
-	events_open(hardware, CROWD, instructions(), SELF);
+	events_open(hardware, CROWD, unlike(instructions()), SELF);
 	leader = event_open(faults, SELF, -1);
 	member = event_open(faults, SELF, leader);
 	for (int i = 0; i < 20; i++) {
@@ -161,4 +161,5 @@ TEST(software_groups_run_beside_a_full_pmu, .proof = "rotations")
 	CHECK_RANGE(event_count(leader), 200, 210);
 	CHECK_RANGE(event_count(member), 200, 210);
 	CHECK_EQ(share_of(event_read(leader)), 1);
+	CHECK_GE(events_total(hardware, CROWD), general_counters() * 20 * MS);
 }

@@ -171,14 +171,14 @@ static void check_rotation_switch(struct target target)
 	int fds[12];
 
 	set_mux_interval(1);
-	events_open(fds, 12, instructions(), target);
+	events_open(fds, 12, unlike(instructions()), target);
 	run_realtime();
 	CHECK_EQ(events_served(fds), 12);
 	CHECK(mux_timer_is_armed());
 
 	module_set("rotation", "off");
 	rotations = module_stat("rotations");
-	CHECK_EQ(events_served(fds), pmu_counters());
+	CHECK_EQ(events_served(fds), general_counters());
 	CHECK(!mux_timer_is_armed());
 	sleep_ns(100 * US);
 	CHECK(!mux_timer_is_armed());
@@ -186,6 +186,7 @@ static void check_rotation_switch(struct target target)
 
 	module_set("rotation", "on");
 	CHECK_EQ(events_served(fds), 12);
+	CHECK_GT(module_stat("rotations"), rotations);
 }
 
 TEST(rotation_of_task_events_stops_and_resumes, .modes = LOADED, .proof = "rotations")
@@ -204,8 +205,8 @@ TEST(rotation_resumes_when_the_module_goes, .modes = MANUAL)
 
 	set_mux_interval(1);
 	module_load("rotation=off");
-	events_open(fds, 12, instructions(), on_cpu(0));
-	CHECK_EQ(events_served(fds), pmu_counters());
+	events_open(fds, 12, unlike(instructions()), on_cpu(0));
+	CHECK_EQ(events_served(fds), general_counters());
 	CHECK_EQ(module_stat("rotations"), 0);
 	module_prove("sched_ins");
 	module_unload();

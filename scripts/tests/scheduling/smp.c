@@ -42,18 +42,21 @@ TEST(each_cpu_rotates_its_own_events, .tag = "smp", .proof = "rotations")
 	int fds[CPUS][12];
 
 	set_mux_interval(1);
-	for (int i = 0; i < 12; i++)
+	for (int i = 0; i < 12; i++) {
+		struct perf_event_attr attr = unlike(user_instructions());
+
 		for (int cpu = 0; cpu < CPUS; cpu++)
-			fds[cpu][i] = count_on(on_task(worker.pid, cpu));
+			fds[cpu][i] = event_open(attr, on_task(worker.pid, cpu), -1);
+	}
 	for (int cpu = 0; cpu < CPUS; cpu++) {
 		move_worker(&worker, cpu);
 		worker_spin(&worker, 48 * MS);
 	}
 	for (int cpu = 0; cpu < CPUS; cpu++) {
 		context("CPU %d", cpu);
-		CHECK_EQ(events_total(fds[cpu], 12), pmu_counters() * worker_cost(48 * MS, 1));
+		CHECK_EQ(events_total(fds[cpu], 12), general_counters() * worker_cost(48 * MS, 1));
 		for (int i = 0; i < 12; i++)
-			CHECK_NEAR(event_count(fds[cpu][i]), pmu_counters() * 4 * MS, 6 * MS);
+			CHECK_NEAR(event_count(fds[cpu][i]), general_counters() * 4 * MS, 6 * MS);
 	}
 }
 
@@ -66,7 +69,7 @@ TEST(unplugging_ends_cpu_events_and_spares_task_events, .tag = "smp")
 	for (int cpu = 1; cpu < CPUS; cpu++) {
 		struct target cgroup = in_cgroup(home, cpu);
 		int task = count_on(on_task(worker.pid, cpu));
-		int old = group_open(user_instructions(), cgroup, 2), new;
+		int old = group_open(unlike(user_instructions()), cgroup, 2), new;
 
 		context("CPU %d", cpu);
 		move_worker(&worker, cpu);
@@ -93,7 +96,7 @@ TEST(busy_multiplexing_cpus_go_and_come_back, .tag = "smp", .proof = "rotations"
 	int fds[12], cpu_wide[12];
 
 	set_mux_interval(1);
-	events_open(fds, 12, user_instructions(), on_task(worker.pid, -1));
+	events_open(fds, 12, unlike(user_instructions()), on_task(worker.pid, -1));
 	for (int cpu = 1; cpu < CPUS; cpu++) {
 		move_worker(&worker, cpu);
 		worker_post(&worker, SLICE, ROUNDS);
@@ -101,14 +104,15 @@ TEST(busy_multiplexing_cpus_go_and_come_back, .tag = "smp", .proof = "rotations"
 		cpu_set_online(cpu, false);
 		worker_wait(&worker);
 	}
-	CHECK_EQ(events_total(fds, 12), pmu_counters() * (CPUS - 1) * JOB);
+	CHECK_EQ(rotated_total(fds, 12), general_counters() * (CPUS - 1) * JOB);
 
 	for (int cpu = 1; cpu < CPUS; cpu++) {
 		cpu_set_online(cpu, true);
-		events_open(cpu_wide, 12, instructions(), on_cpu(cpu));
+		events_open(cpu_wide, 12, unlike(instructions()), on_cpu(cpu));
 		sleep_ns(60 * MS);
 		for (int i = 0; i < 12; i++)
-			CHECK_NEAR(share_of(event_read(cpu_wide[i])), pmu_counters() / 12.0, 0.15);
+			CHECK_NEAR(share_of(event_read(cpu_wide[i])),
+				   general_counters() / 12.0, 0.15);
 		cpu_set_online(cpu, false);
 	}
 }

@@ -6,6 +6,12 @@
 /* The two workers of a pair switch about twice a round. */
 #define SWITCHES ROUNDS
 
+/* The start of a list of events that is the same for every cgroup that opens it. */
+static struct perf_event_attr common_list(void)
+{
+	return of_kind(user_instructions(), 0);
+}
+
 static void check_stat_at_least(const char *name, long least)
 {
 	context("%s", name);
@@ -26,7 +32,7 @@ TEST(like_events_hand_over, .proof = "cgroup_switches_fast")
 
 	for (int i = 0; i < 2; i++) {
 		singles[i] = count_on(pair.cgroup[i]);
-		groups[i] = group_open(user_instructions(), pair.cgroup[i], 3);
+		groups[i] = group_open(common_list(), pair.cgroup[i], 3);
 	}
 	/* Unequal slices, so that a count charged to the wrong side shows. */
 	worker_post(&pair.workers[0], SLICE, ROUNDS);
@@ -48,7 +54,7 @@ TEST(full_hand_over_writes_no_register, .modes = LOADED, .proof = "groups_handed
 
 	count_on(pair.parent);
 	for (int i = 0; i < 2; i++)
-		group_open(user_instructions(), pair.cgroup[i], 3);
+		group_open(common_list(), pair.cgroup[i], 3);
 	writes = model_pmu_writes();
 	workers_take_turns(pair.workers, 2, 1000, 2000);
 	/* What is left is the few switches to and from this case and kernel threads. */
@@ -85,21 +91,22 @@ TEST(parent_time_is_the_sum_of_its_children, .modes = LOADED, .proof = "groups_h
 	CHECK_EQ(event_read(a).enabled + event_read(b).enabled, event_read(parent).enabled);
 }
 
-TEST(events_that_differ_in_one_bit_keep_their_counters, .proof = "handovers_refused_no_twin")
+TEST(events_that_differ_in_one_field_keep_their_counters, .proof = "handovers_refused_no_twin")
 {
-	struct perf_event_attr unlike[4];
+	struct perf_event_attr variants[5];
 	struct pair pair = pair_start();
 	int a = count_on(pair.cgroup[0]);
 
-	for (int i = 0; i < ARRAY_SIZE(unlike); i++)
-		unlike[i] = user_instructions();
-	unlike[0].exclude_kernel = 0;
-	unlike[1].exclude_user = 1;
-	unlike[2].exclude_host = 1;
-	unlike[3].exclude_guest = 1;
+	for (int i = 0; i < ARRAY_SIZE(variants); i++)
+		variants[i] = user_instructions();
+	variants[0].exclude_kernel = 0;
+	variants[1].exclude_user = 1;
+	variants[2].exclude_host = 1;
+	variants[3].exclude_guest = 1;
+	variants[4] = unlike(user_instructions());
 
-	for (int i = 0; i < ARRAY_SIZE(unlike); i++) {
-		int b = event_open(unlike[i], pair.cgroup[1], -1);
+	for (int i = 0; i < ARRAY_SIZE(variants); i++) {
+		int b = event_open(variants[i], pair.cgroup[1], -1);
 
 		context("variant %d", i);
 		pair_run(&pair);
@@ -108,7 +115,7 @@ TEST(events_that_differ_in_one_bit_keep_their_counters, .proof = "handovers_refu
 			CHECK_RANGE(event_count(b), JOB + 100 * ROUNDS, 1.2 * JOB);
 		else if (i == 1)
 			CHECK_EQ(event_count(b), 0);
-		else if (i == 3)
+		else if (i >= 3)
 			CHECK_EQ(event_count(b), JOB);
 		close(b);
 	}
@@ -116,12 +123,58 @@ TEST(events_that_differ_in_one_bit_keep_their_counters, .proof = "handovers_refu
 		CHECK_EQ(module_stat("groups_handed_over"), 0);
 }
 
+/* Every kind counts the same here, so a wrong hand-over would show only in the module's counter. */
+TEST(groups_that_differ_in_one_member_keep_their_counters, .proof = "handovers_refused_no_twin")
+{
+	struct pair pair = pair_start();
+
+	for (int odd = 0; odd < 3; odd++) {
+		int fds[2][3];
+
+		context("member %d", odd);
+		for (int i = 0; i < 2; i++) {
+			for (int m = 0; m < 3; m++) {
+				int kind = i && m == odd ? 3 : m;
+
+				fds[i][m] = event_open(of_kind(user_instructions(), kind),
+						       pair.cgroup[i], m ? fds[i][0] : -1);
+			}
+		}
+		pair_run(&pair);
+		for (int i = 0; i < 2; i++) {
+			for (int m = 0; m < 3; m++)
+				check_counted_all(fds[i][m], JOB);
+			events_close(fds[i], 3);
+		}
+	}
+	if (test_mode & LOADED)
+		CHECK_EQ(module_stat("groups_handed_over"), 0);
+}
+
+/* The twins come in opposite orders, and one event is there twice. */
+TEST(twins_find_each_other, .proof = "groups_handed_over")
+{
+	static const int kinds[2][4] = { { 0, 1, 2, 0 }, { 2, 1, 0, 0 } };
+	struct pair pair = pair_start();
+	int fds[2][4];
+
+	for (int i = 0; i < 2; i++)
+		for (int e = 0; e < 4; e++)
+			fds[i][e] = event_open(of_kind(user_instructions(), kinds[i][e]),
+					       pair.cgroup[i], -1);
+	pair_run(&pair);
+	for (int i = 0; i < 2; i++)
+		for (int e = 0; e < 4; e++)
+			check_counted_all(fds[i][e], JOB);
+	check_stat_at_least("groups_handed_over", 4 * SWITCHES);
+}
+
 TEST(only_some_events_match, .proof = "handovers_refused_no_twin")
 {
 	struct pair pair = pair_start();
-	int a_group = group_open(user_instructions(), pair.cgroup[0], 2);
+	int a_group = group_open(common_list(), pair.cgroup[0], 2);
 	int a_single = count_on(pair.cgroup[0]), b_single = count_on(pair.cgroup[1]);
-	int b_group = group_open(user_instructions(), pair.cgroup[1], 5);
+	int b_group = group_open(common_list(), pair.cgroup[1], 5);
 	int a_cycles = event_open(hw_event(PERF_COUNT_HW_CPU_CYCLES), pair.cgroup[0], -1);
 
 	pair_run(&pair);
@@ -133,13 +186,13 @@ TEST(only_some_events_match, .proof = "handovers_refused_no_twin")
 	check_stat_at_least("groups_handed_over", SWITCHES);
 }
 
-TEST(disabled_member_gets_no_counter)
+TEST(disabled_member_gets_no_counter, .proof = "groups_handed_over")
 {
 	struct pair pair = pair_start();
 	int members[2];
 
 	for (int i = 0; i < 2; i++)
-		members[i] = event_open(user_instructions(), pair.cgroup[i], count_on(pair.cgroup[i]));
+		members[i] = event_open(common_list(), pair.cgroup[i], count_on(pair.cgroup[i]));
 	pair_run(&pair);
 	event_disable(members[0]);
 	pair_run(&pair);
@@ -156,16 +209,32 @@ TEST(multiplexing_cgroups_hand_over, .proof = "rotations")
 	int fds[2][10];
 
 	for (int i = 0; i < 2; i++)
-		events_open(fds[i], 10, user_instructions(), pair.cgroup[i]);
+		events_open(fds[i], 10, common_list(), pair.cgroup[i]);
 	workers_take_turns(pair.workers, 2, SLICE, 4 * ROUNDS);
 	for (int i = 0; i < 2; i++)
-		CHECK_EQ(events_total(fds[i], 10), pmu_counters() * worker_cost(SLICE, 4 * ROUNDS));
+		CHECK_EQ(rotated_total(fds[i], 10),
+			 general_counters() * worker_cost(SLICE, 4 * ROUNDS));
 	if (test_mode == FAIR) {
-		check_stat_at_least("groups_handed_over", 4 * SWITCHES * pmu_counters());
+		check_stat_at_least("groups_handed_over", 4 * SWITCHES * general_counters());
 		check_stat_at_least("cgroup_switches_followed", 4 * SWITCHES);
 	} else {
 		check_stat_at_least("cgroup_full_multiplexing", SWITCHES);
 	}
+}
+
+TEST(unlike_cgroups_multiplex_without_loss, .proof = "rotations")
+{
+	struct pair pair = pair_start();
+	int fds[2][10];
+
+	for (int i = 0; i < 2; i++)
+		events_open(fds[i], 10, unlike(user_instructions()), pair.cgroup[i]);
+	workers_take_turns(pair.workers, 2, SLICE, 4 * ROUNDS);
+	for (int i = 0; i < 2; i++)
+		CHECK_EQ(rotated_total(fds[i], 10),
+			 general_counters() * worker_cost(SLICE, 4 * ROUNDS));
+	if (test_mode & LOADED)
+		CHECK_EQ(module_stat("groups_handed_over"), 0);
 }
 
 TEST(group_known_not_to_fit_is_not_retried, .modes = FAIR, .proof = "groups_skipped")
@@ -175,8 +244,8 @@ TEST(group_known_not_to_fit_is_not_retried, .modes = FAIR, .proof = "groups_skip
 
 	set_mux_interval(100);
 	occupy_counters(1);
-	group_open(user_instructions(), pair.cgroup[0], pmu_counters());
-	single = count_on(pair.cgroup[0]);
+	group_open(unlike(user_instructions()), pair.cgroup[0], general_counters());
+	single = count_unlike(pair.cgroup[0]);
 	pair_run(&pair);
 	check_counted_all(single, JOB);
 	CHECK_LE(module_stat("groups_failed"), SWITCHES / 10);
@@ -185,16 +254,31 @@ TEST(group_known_not_to_fit_is_not_retried, .modes = FAIR, .proof = "groups_skip
 TEST(pinned_group_arrives_at_a_full_pmu)
 {
 	struct pair pair = pair_start();
-	int free = pmu_counters() - 1, parent[CROWD], a = count_on(pair.cgroup[0]), b;
+	int free = general_counters() - 1, parent[CROWD], a = count_unlike(pair.cgroup[0]), b;
 
-	events_open(parent, free, user_instructions(), pair.parent);
+	events_open(parent, free, unlike(user_instructions()), pair.parent);
 	pair_run(&pair);
-	b = group_open(pinned(user_instructions()), pair.cgroup[1], 4);
+	b = group_open(pinned(unlike(user_instructions())), pair.cgroup[1], 4);
 	pair_run(&pair);
 	check_counted_all(b, JOB);
 	check_counted_all(a, 2 * JOB);
 	/* Under b, the pinned group leaves the parent all but four of the counters. */
-	CHECK_EQ(events_total(parent, free), (3 * free + pmu_counters() - 4) * JOB);
+	CHECK_EQ(events_total(parent, free), (3 * free + general_counters() - 4) * JOB);
+}
+
+/* Under a, the big CPU-wide group makes way for the small one. Neither has a cgroup, or a twin. */
+TEST(cpu_groups_trade_places_at_a_cgroup_switch, .modes = FAIR, .proof = "cgroup_switches_fast")
+{
+	struct pair pair = pair_start();
+	int a = event_open(pinned(unlike(user_instructions())), pair.cgroup[0], -1);
+	int big = group_open(unlike(user_instructions()), on_cpu(0), general_counters());
+	int small = count_unlike(on_cpu(0));
+
+	pair_run(&pair);
+	check_counted_all(a, JOB);
+	CHECK_GT(event_count(big), 0);
+	CHECK_GE(event_count(small), JOB);
+	CHECK_EQ(module_stat("groups_handed_over"), 0);
 }
 
 TEST(cgroup_events_displace_task_events, .proof = "cgroup_switches")
@@ -203,8 +287,9 @@ TEST(cgroup_events_displace_task_events, .proof = "cgroup_switches")
 	int tasks[2], cgroups[2];
 
 	for (int i = 0; i < 2; i++) {
-		tasks[i] = group_open(user_instructions(), pair.task[i], 3);
-		cgroups[i] = group_open(user_instructions(), pair.cgroup[i], pmu_counters() - 3 + i);
+		tasks[i] = group_open(unlike(user_instructions()), pair.task[i], 3);
+		cgroups[i] = group_open(unlike(user_instructions()), pair.cgroup[i],
+					general_counters() - 3 + i);
 	}
 	pair_run(&pair);
 	check_counted_all(cgroups[0], JOB);
@@ -274,7 +359,7 @@ TEST(nmi_lands_in_a_hand_over, .proof = "groups_handed_over")
 	sampler = event_open(attr, on_cpu(0), -1);
 	ring = ring_map(sampler, 64);
 	for (int i = 0; i < 2; i++)
-		fds[i] = group_open(user_instructions(), pair.cgroup[i], 3);
+		fds[i] = group_open(common_list(), pair.cgroup[i], 3);
 	workers_take_turns(pair.workers, 2, 100, 8000);
 	event_disable(sampler);
 	for (int i = 0; i < 2; i++)
@@ -284,18 +369,18 @@ TEST(nmi_lands_in_a_hand_over, .proof = "groups_handed_over")
 	CHECK_RANGE(ring_count(&ring, PERF_RECORD_SAMPLE), 0.99 * periods, periods);
 }
 
-/* A switch may give a CPU-wide event's counter to a like cgroup event, and the reverse. */
+/* The cgroups' events are like some of the CPU's, with which they compete. */
 TEST(cpu_and_cgroup_events_share_counters, .proof = "rotations")
 {
 	struct pair pair = pair_start();
 	int fds[8 + 5 + 3];
 
-	events_open(fds, 8, user_instructions(), on_cpu(0));
-	events_open(fds + 8, 5, user_instructions(), pair.cgroup[0]);
-	events_open(fds + 13, 3, user_instructions(), pair.cgroup[1]);
+	events_open(fds, 8, common_list(), on_cpu(0));
+	events_open(fds + 8, 5, common_list(), pair.cgroup[0]);
+	events_open(fds + 13, 3, common_list(), pair.cgroup[1]);
 	workers_take_turns(pair.workers, 2, SLICE, 4 * ROUNDS);
-	CHECK_NEAR(events_total(fds, ARRAY_SIZE(fds)),
-		   pmu_counters() * 2 * worker_cost(SLICE, 4 * ROUNDS), SLICE);
+	CHECK_NEAR(rotated_total(fds, ARRAY_SIZE(fds)),
+		   general_counters() * 2 * worker_cost(SLICE, 4 * ROUNDS), SLICE);
 	for (int i = 0; i < ARRAY_SIZE(fds); i++) {
 		struct reading reading = event_read(fds[i]);
 

@@ -6,16 +6,18 @@ TEST(cgroup_switch_searches_no_tree, .modes = LOADED, .proof = "cgroup_cache_hit
 {
 	struct pair pair = pair_start();
 	int fds[2][10];
-	uint64_t searches;
+	uint64_t searches, hits;
 
 	for (int i = 0; i < 2; i++)
-		events_open(fds[i], 10 - i, user_instructions(), pair.cgroup[i]);
-	count_on(pair.parent);
-	count_on(on_cpu(0));
+		events_open(fds[i], 10 - i, of_kind(user_instructions(), 0), pair.cgroup[i]);
+	count_unlike(pair.parent);
+	count_unlike(on_cpu(0));
 	pair_run(&pair);
 	searches = module_stat("tree_searches");
+	hits = module_stat("cgroup_cache_hits");
 	pair_run(&pair);
 	CHECK_EQ(module_stat("tree_searches"), searches);
+	CHECK_GE(module_stat("cgroup_cache_hits") - hits, ROUNDS);
 }
 
 TEST(walk_stops_at_a_full_pmu, .modes = LOADED, .proof = "walks_stopped_early")
@@ -23,9 +25,9 @@ TEST(walk_stops_at_a_full_pmu, .modes = LOADED, .proof = "walks_stopped_early")
 	struct pair pair = pair_start();
 	int fds[CROWD];
 
-	events_open(fds, CROWD, user_instructions(), pair.task[0]);
+	events_open(fds, CROWD, unlike(user_instructions()), pair.task[0]);
 	pair_run(&pair);
-	CHECK_EQ(events_total(fds, CROWD), pmu_counters() * JOB);
+	CHECK_EQ(events_total(fds, CROWD), general_counters() * JOB);
 	CHECK_LE(module_stat("groups_failed"), 2 * module_stat("sched_ins"));
 }
 
@@ -34,15 +36,15 @@ TEST(opening_and_enabling_leave_the_others_alone, .modes = FAIR, .proof = "quick
 	int fds[200];
 
 	set_mux_interval(1000);
-	events_open(fds, ARRAY_SIZE(fds), instructions(), on_cpu(0));
+	events_open(fds, ARRAY_SIZE(fds), unlike(instructions()), on_cpu(0));
 	for (int i = 100; i < ARRAY_SIZE(fds); i++) {
 		event_disable(fds[i]);
 		event_enable(fds[i]);
 	}
 	/* All but the first open, which starts the context. */
 	CHECK_GE(module_stat("quick_placements"), 299);
-	CHECK_LE(module_stat("groups_placed"), 3 * pmu_counters());
-	for (int i = 0; i < pmu_counters(); i++)
+	CHECK_LE(module_stat("groups_placed"), 3 * general_counters());
+	for (int i = 0; i < general_counters(); i++)
 		CHECK_EQ(share_of(event_read(fds[i])), 1);
 }
 
@@ -52,17 +54,18 @@ TEST(end_of_a_turn_takes_the_full_switch, .modes = FAIR, .proof = "cgroup_full_r
 	int fds[12];
 
 	set_mux_interval(4);
-	events_open(fds, 12, user_instructions(), pair.cgroup[0]);
+	events_open(fds, 12, unlike(user_instructions()), pair.cgroup[0]);
 	pair_run(&pair);
-	CHECK_EQ(events_total(fds, 12), pmu_counters() * JOB);
+	CHECK_EQ(rotated_total(fds, 12), general_counters() * JOB);
 }
 
 TEST(failed_add_takes_the_full_switch, .proof = "cgroup_full_add_failed")
 {
 	struct pair pair = pair_start();
-	int parent = group_open(pinned(user_instructions()), pair.parent, pmu_counters() - 1);
-	int late = group_open(pinned(user_instructions()), pair.cgroup[1], 2);
-	int flexible = count_on(pair.cgroup[1]);
+	int parent = group_open(pinned(unlike(user_instructions())), pair.parent,
+				general_counters() - 1);
+	int late = group_open(pinned(unlike(user_instructions())), pair.cgroup[1], 2);
+	int flexible = count_unlike(pair.cgroup[1]);
 
 	pair_run(&pair);
 	CHECK(event_in_error(late));

@@ -13,7 +13,7 @@ struct scene {
 
 static struct scene start_switching(long slice, long rounds)
 {
-	struct scene scene = { .parent = count_on(in_cgroup(cgroup_make("top"), 1)) };
+	struct scene scene = { .parent = count_unlike(in_cgroup(cgroup_make("top"), 1)) };
 
 	for (int i = 0; i < 2; i++) {
 		char *path = cgroup_make("top/%d", i);
@@ -45,19 +45,20 @@ static void check_reading(int fd, struct reading *last)
 
 static void meddle(struct scene *scene, int turns)
 {
+	struct perf_event_attr attr = unlike(user_instructions());
 	struct reading steady_last[2] = {}, last[2] = {};
 	struct rng rng = { test_setting("SEED", 1) };
 	int fds[2];
 
 	for (int i = 0; i < 2; i++)
-		fds[i] = count_on(scene->cgroups[i]);
+		fds[i] = event_open(attr, scene->cgroups[i], -1);
 	for (int turn = 0; turn < turns; turn++) {
 		int side = rng_below(&rng, 2), action = rng_below(&rng, 10);
 
 		context("turn %d", turn);
 		if (action == 0) {
 			close(fds[side]);
-			fds[side] = count_on(scene->cgroups[side]);
+			fds[side] = event_open(attr, scene->cgroups[side], -1);
 			last[side] = (struct reading){};
 		} else if (action == 1) {
 			event_reset(fds[side]);

@@ -78,7 +78,8 @@ static void cue_subject(struct subject *subject)
 
 static struct perf_event_attr listening_for(int kind, bool hardware)
 {
-	struct perf_event_attr attr = hardware ? instructions() : sw_event(PERF_COUNT_SW_DUMMY);
+	struct perf_event_attr attr = hardware ? unlike(instructions()) :
+						 sw_event(PERF_COUNT_SW_DUMMY);
 
 	attr.mmap = kind == 0;
 	attr.mmap2 = kind == 1;
@@ -100,7 +101,7 @@ static struct listener listen_at_random(struct rng *rng, pid_t pid)
 
 	attr.inherit = place == 1;
 	if (rng_percent(rng, 30)) {
-		struct perf_event_attr deaf = instructions();
+		struct perf_event_attr deaf = unlike(instructions());
 
 		deaf.inherit = attr.inherit;
 		leader = event_open(deaf, target, -1);

@@ -15,12 +15,23 @@ static bool is_below(int node, int ancestor)
 	return !strncmp(nodes[node], nodes[ancestor], strlen(nodes[ancestor]));
 }
 
-static int open_node(struct rng *rng, struct target target, int *fds)
+/* Mostly, the nodes of a level have the same events. Intel's sixth counter is a fixed one. */
+static struct perf_event_attr pick_event(struct rng *rng, int node, int nth)
+{
+	int level = strlen(nodes[node]) / 2;
+
+	if (!level && !nth)
+		return user_instructions();
+	return of_kind(user_instructions(),
+		       rng_percent(rng, 25) ? rng_below(rng, 10) : level * MAX_PER_NODE + nth);
+}
+
+static int open_node(struct rng *rng, int node, struct target target, int *fds)
 {
 	int count = rng_below(rng, MAX_PER_NODE + 1);
 
 	for (int i = 0; i < count; i++) {
-		struct perf_event_attr attr = user_instructions();
+		struct perf_event_attr attr = pick_event(rng, node, i);
 		bool member = i && rng_percent(rng, 40);
 
 		attr.pinned = !member && rng_percent(rng, 25);
@@ -47,7 +58,7 @@ TEST(parents_equal_the_sum_of_their_children, .proof = "groups_handed_over", .ti
 		long work[NODES] = {};
 
 		for (int n = 0; n < NODES; n++)
-			counts[n] = open_node(&rng, targets[n], fds[n]);
+			counts[n] = open_node(&rng, n, targets[n], fds[n]);
 		for (int n = 0; n < NODES; n++) {
 			long slice = 2 * rng_below(&rng, 20000), rounds = rng_below(&rng, 20);
 
