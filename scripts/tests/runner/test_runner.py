@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Host tests of the runner: nothing but a clean pass may count as one."""
 
+import re
 import tempfile
 import unittest
 from pathlib import Path
@@ -45,6 +46,16 @@ class Declarations(unittest.TestCase):
     def test_a_guest_boots_on_both_architectures(self) -> None:
         guests = self.load('[[guest]]\nname = "g"')
         self.assertEqual([str(g) for g in guests], ["demo/g/arm64", "demo/g/x86_64"])
+
+    def test_every_tag_has_a_guest(self) -> None:
+        """A case with a tag that no guest lists would never run, and nothing would say so."""
+        tagged = re.compile(r'(?:\.tag = |#define TAG\s+|^(?:PROOF|\w+_TEST)\(\w+, )"(.+?)"', re.M)
+        guests = suite.discover()
+        for folder in {guest.folder for guest in guests}:
+            listed = {tag for guest in guests if guest.folder == folder for tag in guest.tags}
+            used = set(tagged.findall("".join(file.read_text() for file in folder.glob("*.[ch]"))))
+            with self.subTest(folder.name):
+                self.assertEqual(used - listed, set())
 
     def test_mistakes_are_named(self) -> None:
         for text, message in [
