@@ -52,6 +52,12 @@ void figure(const char *name, double value);
 /* The figures "instructions", "PMU reads" and "PMU writes". */
 void cost_figures(struct cost cost);
 
+/*
+ * The event of that kind, which counts instructions. Only our QEMU has kinds:
+ * elsewhere this is instructions().
+ */
+struct perf_event_attr counting(int kind);
+
 /* Starts a process on CPU 0 that only yields, in @cgroup if that is not NULL. */
 void partner_start(const char *cgroup);
 /* Work for measure(): with a partner, each round is two context switches. */

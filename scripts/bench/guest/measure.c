@@ -4,11 +4,15 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "bench.h"
 #include "model.h"
 
-#define REPEATS 3
+#define REPEATS		3
+#define HYPERVISOR_LEAF	0x40000000
 
 static sigjmp_buf no_model;
 static bool has_model;
@@ -18,11 +22,24 @@ static void on_illegal_instruction(int signal)
 	siglongjmp(no_model, 1);
 }
 
+/* A real x86 CPU answers an unknown CPUID leaf with the data of another. */
+static bool may_have_model(void)
+{
+#ifdef __x86_64__
+	unsigned int leaves, name[3];
+
+	__cpuid(HYPERVISOR_LEAF, leaves, name[0], name[1], name[2]);
+	return !memcmp(name, "TCGTCGTCGTCG", sizeof(name));
+#else
+	return true;
+#endif
+}
+
 static void __attribute__((__constructor__)) find_model(void)
 {
 	signal(SIGILL, on_illegal_instruction);
 	if (!sigsetjmp(no_model, 1))
-		has_model = model_pmu_writes();
+		has_model = may_have_model() && model_pmu_writes();
 	signal(SIGILL, SIG_DFL);
 }
 
@@ -101,6 +118,11 @@ void cost_figures(struct cost cost)
 	figure("instructions", cost.instructions);
 	figure("PMU reads", cost.pmu_reads);
 	figure("PMU writes", cost.pmu_writes);
+}
+
+struct perf_event_attr counting(int kind)
+{
+	return has_model ? of_kind(instructions(), kind) : instructions();
 }
 
 static void yield_for_ever(void *unused)

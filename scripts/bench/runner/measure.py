@@ -82,8 +82,15 @@ def prepare(table: Table, arches: list[str]) -> list[Boot]:
         for arch in (arch for arch in row.arch if arch in arches):
             for mode in row.modes:
                 other_kernel = ["--config=no-hooks", "--no-module"] if mode == "no-hooks" else []
-                boots[(f"--arch={arch}", *row.flags, *other_kernel)].append((row, mode))
+                flags = (f"--arch={arch}", *_pmu(arch, row), *row.flags, *other_kernel)
+                boots[flags].append((row, mode))
     return [Boot(_guest(flags, runs), runs) for flags, runs in boots.items()]
+
+
+def _pmu(arch: str, row: Row) -> list[str]:
+    """Six general counters on both architectures, unless the row picks its PMU."""
+    picks = any(flag.startswith("--pmu") for flag in row.flags)
+    return ["--model=counters=6"] if arch == "x86_64" and not picks else []
 
 
 def _guest(flags: tuple[str, ...], runs: list[tuple[Row, str]]) -> vm.Guest:

@@ -17,7 +17,7 @@ static char *container(int number)
 	return cgroup_make("pods/pod/%d", number);
 }
 
-/* Opens @events on each of @cgroups, and returns the first event of cgroup 0. */
+/* Opens the same @events on each of @cgroups, and returns the first event of cgroup 0. */
 static int watch_containers(int cgroups, int events)
 {
 	int fd = -1;
@@ -27,7 +27,7 @@ static int watch_containers(int cgroups, int events)
 		struct target target = in_cgroup(container(number), 0);
 		int fds[events];
 
-		events_open(fds, events, instructions(), target);
+		events_open(fds, events, counting(0), target);
 		close(target.pid);
 		fd = fds[0];
 	}
@@ -44,24 +44,69 @@ static int watch_self(int cpus, int events, struct perf_event_attr attr)
 	return fds[0];
 }
 
+/* Cgroups are ordered by age. Makes them so that container 0 is not at an end. */
+static void make_containers(int count)
+{
+	for (int i = 0; i < count; i++)
+		container((i + count / 2) % count);
+}
+
+/* Starts to take turns with a process in @partner, and returns what that costs with no events. */
+static struct cost start_switching(const char *partner)
+{
+	partner_start(partner);
+	cgroup_join(container(0), 0);
+	set_mux_interval(4);
+	return baseline(yield_rounds, ROUNDS);
+}
+
+static void switch_figures(struct cost idle)
+{
+	cost_figures(cost_per(measure(yield_rounds, ROUNDS), idle, 2 * ROUNDS));
+}
+
 SCENARIO(cgroup_switch, "CGROUPS EVENTS CPU_WIDE_EVENTS")
 {
 	struct cost idle;
 	int fd;
 
 	CHECK(arg[0] >= 2 && arg[1]);
-	/* Cgroups are ordered by age. Make them so that neither runner is at an end. */
-	for (int i = 0; i < arg[0]; i++)
-		container((i + arg[0] / 2) % arg[0]);
-	partner_start(container(arg[0] / 3 ?: 1));
-	cgroup_join(container(0), 0);
-	set_mux_interval(4);
-	idle = baseline(yield_rounds, ROUNDS);
+	make_containers(arg[0]);
+	idle = start_switching(container(arg[0] / 3 ?: 1));
 	fd = watch_containers(arg[0], arg[1]);
 	for (int i = 0; i < arg[2]; i++)
-		event_open(instructions(), on_cpu(0), -1);
-	cost_figures(cost_per(measure(yield_rounds, ROUNDS), idle, 2 * ROUNDS));
+		event_open(counting(arg[1] + i), on_cpu(0), -1);
+	switch_figures(idle);
 	require_counted(fd);
+}
+
+/* The root cgroup, which has no events, is that of the idle task and of kernel threads. */
+SCENARIO(root_switch, "CGROUPS EVENTS")
+{
+	struct cost idle;
+	int fd;
+
+	CHECK(arg[0] && arg[1]);
+	make_containers(arg[0]);
+	idle = start_switching(CGROUP_ROOT);
+	fd = watch_containers(arg[0], arg[1]);
+	switch_figures(idle);
+	require_counted(fd);
+}
+
+/* Each of two cgroups has one group, and no event of the other's. */
+SCENARIO(unlike_switch, "MEMBERS")
+{
+	struct cost idle;
+	int fds[2];
+
+	CHECK(arg[0]);
+	idle = start_switching(container(1));
+	for (int i = 0; i < 2; i++)
+		fds[i] = group_open(counting(i * arg[0]), in_cgroup(container(i), 0), arg[0]);
+	switch_figures(idle);
+	for (int i = 0; i < 2; i++)
+		require_counted(fds[i]);
 }
 
 /* The cost is of one switch out and one in. */
@@ -74,7 +119,7 @@ SCENARIO(task_switch, "CPUS EVENTS")
 	partner_start(NULL);
 	set_mux_interval(4);
 	idle = baseline(yield_rounds, ROUNDS);
-	fd = watch_self(arg[0], arg[1], instructions());
+	fd = watch_self(arg[0], arg[1], counting(0));
 	cost_figures(cost_per(measure(yield_rounds, ROUNDS), idle, ROUNDS));
 	require_counted(fd);
 }
@@ -86,7 +131,7 @@ SCENARIO(rotation, "CPUS EVENTS")
 
 	CHECK(arg[0] && arg[1]);
 	set_mux_interval(1);
-	fd = watch_self(arg[0], arg[1], instructions());
+	fd = watch_self(arg[0], arg[1], counting(0));
 	busy = measure(spin, INTERVALS * MS);
 	cost_figures(cost_per(busy, idle, busy.instructions / MS));
 	require_counted(fd);
@@ -112,7 +157,7 @@ SCENARIO(mmap, "CPUS EVENTS")
 	set_mux_interval(1000);
 	tracker.mmap = 1;
 	ring = ring_map(watch_self(arg[0], 1, tracker), 16);
-	watch_self(arg[0], arg[1], instructions());
+	watch_self(arg[0], arg[1], counting(0));
 	cost_figures(cost_per(measure(map_executable, MAPPINGS), idle, MAPPINGS));
 	CHECK_EQ(ring_count(&ring, PERF_RECORD_MMAP), 3 * MAPPINGS);
 }
@@ -136,7 +181,7 @@ SCENARIO(fork, "CPUS INHERITED_EVENTS_PER_CPU")
 
 	CHECK(arg[0] && arg[1]);
 	set_mux_interval(4);
-	fd = watch_self(arg[0], arg[1], inherited(instructions()));
+	fd = watch_self(arg[0], arg[1], inherited(counting(0)));
 	busy = measure(fork_children, forks);
 	cost_figures(cost_per(busy, idle, forks));
 	figure("in total", busy.instructions / forks);
@@ -147,6 +192,7 @@ SCENARIO(fork, "CPUS INHERITED_EVENTS_PER_CPU")
 SCENARIO(open, "OTHER_EVENTS")
 {
 	static const char *const names[] = { "open", "disable", "enable", "close" };
+	struct perf_event_attr attr = counting(arg[0]);
 	double least[ARRAY_SIZE(names)];
 	int other;
 
@@ -157,7 +203,7 @@ SCENARIO(open, "OTHER_EVENTS")
 	section_begin();
 	for (int round = 0; round < CALLS; round++) {
 		uint64_t at[ARRAY_SIZE(names) + 1] = { now_ns() };
-		int fd = event_open(instructions(), on_cpu(0), -1);
+		int fd = event_open(attr, on_cpu(0), -1);
 
 		at[1] = now_ns();
 		event_disable(fd);
@@ -215,7 +261,7 @@ SCENARIO(attach, "CPUS EVENTS")
 	CHECK(arg[0] && arg[1]);
 	partner_start(NULL);
 	set_mux_interval(4);
-	fd = watch_self(arg[0], arg[1], instructions());
+	fd = watch_self(arg[0], arg[1], counting(0));
 	section_begin();
 	module_load("");
 	for (int tries = 0; tries < ROUNDS && !module_stat("sched_ins"); tries++)

@@ -29,11 +29,12 @@ SCENARIO(timeline, "MILLISECONDS")
 	uint64_t start;
 
 	set_mux_interval(INTERVAL_MS);
-	for (int g = 0; g < ARRAY_SIZE(groups); g++) {
-		struct perf_event_attr attr = instructions();
+	for (int g = 0, kind = 0; g < ARRAY_SIZE(groups); g++) {
+		struct perf_event_attr attr = counting(kind);
 
 		attr.pinned = groups[g].pinned;
 		fds[g] = group_open(attr, on_cpu(0), groups[g].size);
+		kind += groups[g].size;
 		ran[g] = calloc(slots + 1, 1);
 	}
 	start = now_ns();
