@@ -110,3 +110,18 @@ const fn bit(index: u32) -> u64 {
         0
     }
 }
+
+/// The number of causes in `mask`. The kernel is built without `POPCNT`, and there is seldom more
+/// than one.
+fn count_causes(mask: u64) -> c_int {
+    if mask & mask.saturating_sub(1) == 0 {
+        (mask != 0).into()
+    } else {
+        count_several(mask)
+    }
+}
+
+#[cold]
+fn count_several(mask: u64) -> c_int {
+    mask.count_ones() as c_int
+}

@@ -4,9 +4,9 @@
 
 use kernel::ffi::c_int;
 
-use super::bit;
 use super::msr::Msr;
 use super::pmu::{Pmu, PLAIN_COUNTERS};
+use super::{bit, count_causes};
 use crate::arch::overflow::event::{Counter, Regs};
 use crate::arch::overflow::Stat;
 use crate::arch::overflow::{count_decline, MAX_ROUNDS};
@@ -68,7 +68,7 @@ fn drain_status(pmu: Pmu<'_>, regs: Regs) -> c_int {
         handled = handled.saturating_add(if causes & !plain_counters(pmu) == 0 {
             pmu.count_interrupt();
             pmu.serve(causes, regs);
-            causes.count_ones() as c_int
+            count_causes(causes)
         } else {
             count_decline(pmu.irqs_off(), Stat::DeclinedStatus);
             // SAFETY: The status was read and acknowledged above.

@@ -11,9 +11,9 @@
 
 use kernel::ffi::c_int;
 
-use super::bit;
 use super::msr::Msr;
 use super::pmu::Pmu;
+use super::{bit, count_causes};
 use crate::arch::overflow::event::{Counter, Regs};
 use crate::arch::overflow::Counters;
 
@@ -126,7 +126,7 @@ pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     if overflows != 0 {
         pmu.count_interrupt();
     }
-    overflows.count_ones() as c_int
+    count_causes(overflows)
 }
 
 /// Stops the `members` of one group while it serves them. Returns those that had overflowed while

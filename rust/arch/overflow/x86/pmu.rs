@@ -272,6 +272,7 @@ impl X86Counter<'_> {
     /// An earlier sample of this NMI may have throttled the event's group. Then there is no
     /// sample, as in C, but there is a reload: unthrottling does none, and a counter left past
     /// zero would never interrupt again.
+    #[inline(always)]
     pub(super) fn serve(&self, reading: u64, regs: Regs) {
         if let Some(expiry) = self.event.reload(self, reading) {
             if self.is_active() {
