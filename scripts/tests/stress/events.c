@@ -1,15 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Operations on events, and what must be true of every reading. */
+/* Operations on events. */
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 #include "stress.h"
 
-static struct event *random_event(struct user *user)
+/* The slot whose event leads most of the others in a burst. */
+static struct event *burst_leader(struct user *user)
 {
-	struct event *event = &user->events[rng_below(&user->rng, MAX_EVENTS)];
+	return &user->events[LASTING_EVENTS];
+}
 
-	return event->fd ? event : NULL;
+struct event *random_slot(struct user *user)
+{
+	/* The leader's slot comes up half as often as each of the others. */
+	if (user->burst_left)
+		return burst_leader(user) + (1 + rng_below(&user->rng, 2 * BURST_EVENTS - 1)) / 2;
+	return &user->events[rng_below(&user->rng, LASTING_EVENTS)];
+}
+
+static struct event *random_leader(struct user *user, struct event *slot)
+{
+	struct event *leader = random_slot(user);
+
+	if (user->burst_left && rng_percent(&user->rng, 90))
+		leader = slot == burst_leader(user) ? NULL : burst_leader(user);
+	else if (rng_percent(&user->rng, 65))
+		leader = NULL;
+	return leader && leader->fd ? leader : NULL;
 }
 
 static void choose_target(struct user *user, struct event *event)
@@ -17,15 +36,22 @@ static void choose_target(struct user *user, struct event *event)
 	struct rng *rng = &user->rng;
 	int kind = rng_below(rng, 100), cpu = rng_below(rng, user->arena->cpus);
 
+	/* A burst watches what the process itself is about to do. */
+	if (user->burst_left) {
+		if (rng_percent(rng, 80))
+			cpu = sched_getcpu();
+		if (rng_percent(rng, user->index == USERS - 1 ? 90 : 50))
+			kind = 0;
+	}
 	if (kind < 45) {
-		pid_t pid = kind < 37 ? 0 : user->arena->pids[rng_below(rng, USERS)];
+		pid_t pid = kind < 37 ? 0 : load(user->arena->pids[rng_below(rng, USERS)]);
 
-		event->target = on_task(pid, rng_percent(rng, 50) ? -1 : cpu);
+		event->target = on_task(pid, rng_percent(rng, user->burst_left ? 80 : 50) ? -1 : cpu);
 	} else if (kind < 58) {
 		event->target = on_cpu(cpu);
 	} else {
 		event->target = (struct target){ .cpu = cpu, .flags = PERF_FLAG_PID_CGROUP };
-		event->cgroup = rng_below(rng, CGROUPS);
+		event->cgroup = rng_below(rng, user->burst_left ? 2 : CGROUPS);
 	}
 }
 
@@ -43,83 +69,118 @@ static int open_on_target(struct event *event, int leader)
 	return fd;
 }
 
+static void map(struct user *user, struct event *event)
+{
+	struct ring *ring = &event->ring;
+
+	ring->length = (1 + rng_below(&user->rng, 3)) * getpagesize();
+	ring->page = mmap(NULL, ring->length, PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
+	if (ring->page == MAP_FAILED)
+		*ring = (struct ring){};
+}
+
+/* Any of what a profiler does with a new event. */
+static void start_sampling(struct user *user, struct event *event)
+{
+	struct event *leader = event->leader ?: event;
+
+	for_each_event(member, user)
+		member->may_stall |= member == leader || member->leader == leader;
+	if (rng_percent(&user->rng, 70))
+		ask_for_signals(event);
+	if (user->burst_left && rng_percent(&user->rng, event->source == HARDWARE ? 70 : 15))
+		map(user, event);
+	if (rng_percent(&user->rng, user->burst_left ? 60 : 20))
+		op_refresh(user, event);
+}
+
 void op_open(struct user *user, struct event *slot)
 {
-	struct event *leader = rng_percent(&user->rng, 35) ? random_event(user) : NULL;
-	struct event event = { .attr = random_attr(user, leader) };
 	bool damaged = rng_percent(&user->rng, 4);
 	struct arena *arena = user->arena;
+	struct event *leader, event = {};
 
+	if (user->burst_left && !burst_leader(user)->fd)
+		slot = burst_leader(user);
+	event.leader = leader = random_leader(user, slot);
 	choose_target(user, &event);
 	if (leader && rng_percent(&user->rng, 95)) {
 		event.target = leader->target;
 		event.cgroup = leader->cgroup;
 	}
+	choose_attr(user, &event);
 	if (user->index || event.target.pid)
 		event.attr.inherit_stat = 0;
 	if (damaged)
 		damage_attr(&user->rng, &event.attr);
 
+	event.last_stay = load(arena->stay);
 	event.fd = open_on_target(&event, leader ? leader->fd : -1);
+	if (damaged) {
+		CHECK_LT(event.fd, 0);
+		tally(arena, DAMAGED_REFUSED);
+	}
 	if (event.fd < 0)
 		return;
-	CHECK(!damaged);
-	arena->opened[user->index]++;
+	tally(arena, OPENED);
+	if (user->index == USERS - 1)
+		tally(arena, OPENED_UNPRIVILEGED);
+
+	event.may_stall = leader && leader->may_stall;
+	if (leader == slot)
+		event.leader = NULL;
 	if (slot->fd)
 		op_close(user, slot);
 	*slot = event;
+	if (event.attr.sample_period)
+		start_sampling(user, slot);
 }
 
 void op_close(struct user *user, struct event *event)
 {
 	op_read(user, event);
-	if (event->ring.page)
+	if (event->ring.page) {
+		read_records(user, event);
 		ring_unmap(&event->ring);
+	}
 	SYS(close(event->fd));
 	*event = (struct event){};
+	for_each_event(sibling, user)
+		if (sibling->leader == event)
+			sibling->leader = NULL;
 }
 
-/*
- * inherit_stat swaps totals between parent and child, under the reader's feet.
- * Linux pairs the events by their places in two lists, so it can hit any other
- * inherited event of the task. Only the first user asks for it, on itself.
- */
-static bool may_be_swapped(struct user *user, struct event *event)
+/* Mostly of an event that it can work on. */
+void op_refresh(struct user *user, struct event *event)
 {
-	pid_t *pids = user->arena->pids, pid = event->target.pid ?: pids[user->index];
-
-	return event->attr.inherit && !event->target.flags && pid == pids[0];
+	if (event->leader && (!event->attr.sample_period || rng_percent(&user->rng, 50)))
+		event = event->leader;
+	if (!ioctl(event->fd, PERF_EVENT_IOC_REFRESH,
+		   rng_percent(&user->rng, 85) ? 1 : 2 + rng_below(&user->rng, 3)))
+		event->attr.disabled = false;
 }
 
-void op_read(struct user *user, struct event *event)
+/* Enabling what is on and disabling what is off do nothing, so this goes by the last request. */
+void op_toggle(struct user *user, struct event *event)
 {
-	struct reading now, last = event->last;
-	bool falls;
+	event->attr.disabled = !event->attr.disabled;
+	ioctl(event->fd, event->attr.disabled ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+}
 
-	/* The kernel fetches the two times unlocked, so one reading may have them askew. */
-	for (int tries = 0; tries < 3 && (!tries || now.running > now.enabled); tries++)
-		if (!SYS(read(event->fd, &now, sizeof(now))))
-			return;
-	falls = now.value < last.value || now.enabled < last.enabled || now.running < last.running;
-	if (now.running > now.enabled || (falls && !may_be_swapped(user, event)))
-		FAIL("count, enabled, running went from %lu %lu %lu to %lu %lu %lu\n"
-		     "type %u config %llu pid %d cpu %d flags %lu inherit %d period %llu",
-		     last.value, last.enabled, last.running, now.value, now.enabled, now.running,
-		     event->attr.type, event->attr.config, event->target.pid, event->target.cpu,
-		     event->target.flags, event->attr.inherit, event->attr.sample_period);
-	if (now.value > last.value)
-		user->arena->counted[user->index]++;
-	event->last = now;
+/* Events change groups when a leader goes, but never targets. */
+static bool may_share_group(const struct event *a, const struct event *b)
+{
+	return a->target.cpu == b->target.cpu && a->attr.inherit == b->attr.inherit;
 }
 
 /* Any of these may be refused: what is checked is what they leave behind. */
 void op_ioctl(struct user *user, struct event *event)
 {
 	int scope = rng_percent(&user->rng, 30) ? PERF_IOC_FLAG_GROUP : 0;
-	uint64_t period = random_period(user, event->attr.freq);
-	struct event *other = random_event(user);
+	uint64_t period = random_period(user, event);
+	struct event *other = random_slot(user);
 
-	switch (rng_below(&user->rng, 12)) {
+	switch (rng_below(&user->rng, 11)) {
 	case 0 ... 4:
 		ioctl(event->fd, PERF_EVENT_IOC_ENABLE, scope);
 		break;
@@ -128,18 +189,18 @@ void op_ioctl(struct user *user, struct event *event)
 		break;
 	case 7:
 		ioctl(event->fd, PERF_EVENT_IOC_RESET, scope);
-		for (int i = 0; i < MAX_EVENTS; i++)
-			if (scope || &user->events[i] == event)
-				user->events[i].last.value = 0;
+		for_each_event(member, user)
+			member->was_reset |= member == event || (scope && may_share_group(member, event));
 		break;
 	case 8:
-		ioctl(event->fd, PERF_EVENT_IOC_REFRESH, 1);
+		if (event->ring.page)
+			read_records(user, event);
+		if (!ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period))
+			event->attr.sample_period = period;
 		break;
 	case 9:
-		ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period);
-		break;
-	case 10:
-		ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, other ? other->fd : -1);
+		if (!ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, other->fd ?: -1) && other->fd)
+			event->shares_ring = other->shares_ring = true;
 		break;
 	default:
 		ioctl(event->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, scope);
@@ -148,19 +209,11 @@ void op_ioctl(struct user *user, struct event *event)
 
 void op_map(struct user *user, struct event *event)
 {
-	struct ring *ring = &event->ring;
-
-	if (!ring->page) {
-		ring->length = (1 + rng_below(&user->rng, 3)) * getpagesize();
-		ring->page = mmap(NULL, ring->length, PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
-		if (ring->page == MAP_FAILED)
-			*ring = (struct ring){};
-		return;
-	}
-	/* Reading the records checks their sizes. */
-	ring_count(ring, PERF_RECORD_SAMPLE);
+	if (!event->ring.page)
+		return map(user, event);
+	read_records(user, event);
 	if (rng_percent(&user->rng, 50))
-		ring_unmap(ring);
+		ring_unmap(&event->ring);
 }
 
 void op_fdinfo(struct user *user, struct event *event)

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a run was seen to do, and whether that is enough for its pass to mean something. */
+#include "stress.h"
+
+enum need { NOTHING, EMULATOR, RDT_PMU, MODULE, FAIR_POLICY, RELOADS, TWO_CPUS };
+
+static const struct {
+	const char *name;
+	/* It must happen at least once in so many operations or, with RELOADS, loads. */
+	long every;
+	enum need need;
+	/* The module's counter that tells of it. */
+	const char *stat;
+} tallies[TALLIES] = {
+	[OPENED]		= { "events opened", 20 },
+	[OPENED_UNPRIVILEGED]	= { "events opened without privilege", 500 },
+	[DAMAGED_REFUSED]	= { "invalid attributes refused", 1000 },
+	[HARDWARE_COUNTED]	= { "hardware counts that grew", 200 },
+	[SOFTWARE_COUNTED]	= { "software counts that grew", 500 },
+	[MULTIPLEXED]		= { "events that both ran and waited", 1000 },
+	[LED_BY_SOFTWARE]	= { "counts under a software leader", 5000 },
+	[LED_BY_TRACEPOINT]	= { "counts under a tracepoint leader", 2000 },
+	[CROSS_CALL_TRACED]	= { "tracepoints that fired in cross-calls", 500 },
+	[HARDWARE_RAN_OUT]	= { "hardware REFRESHes that ran out", 2000 },
+	[SOFTWARE_RAN_OUT]	= { "software REFRESHes that ran out", 10000 },
+	[TRACEPOINT_RAN_OUT]	= { "tracepoint REFRESHes that ran out", 2000 },
+	[SHORT_SAMPLES]		= { "samples with periods below 1,000", 500 },
+	[THROTTLES]		= { "throttle records", 2000 },
+	[LATE_INTERRUPTS]	= { "overflow interrupts delayed", 1000, EMULATOR },
+	[SIGTRAPS]		= { "SIGTRAPs delivered", 1000 },
+	[PRCTL_STOPS]		= { "events stopped and started by prctl", 10000 },
+	[REMOVED_ON_EXEC]	= { "events removed on exec", 5000 },
+	[ENABLED_ON_EXEC]	= { "events enabled on exec", 5000 },
+	[SWAPS]			= { "cloned contexts swapped", 2000 },
+	[RDT_COUNTED]		= { "rust_rdt counts that grew", 5000, RDT_PMU },
+	[MODULE_TRACED]		= { "counts of the module's tracepoint", 20000, MODULE },
+	[REPLUGS]		= { "CPU replugs", 2000, TWO_CPUS },
+	[LOADS_IN_HOTPLUG]	= { "loads during hotplug", 25, RELOADS },
+	[UNLOADS_IN_HOTPLUG]	= { "unloads during hotplug", 25, RELOADS },
+	[ROTATIONS]		= { "rotations in Rust", 1000, MODULE, "rotations" },
+	[QUICK_PLACEMENTS]	= { "quick placements", 1000, FAIR_POLICY, "quick_placements" },
+	[FAST_SWITCHES]		= { "fast cgroup switches", 1000, MODULE, "cgroup_switches_fast" },
+	[INHERITED]		= { "contexts inherited in Rust", 5000, MODULE, "contexts_inherited" },
+	[OVERFLOWS]		= { "overflows handled in Rust", 500, MODULE, "overflows_handled" },
+};
+
+void tally(struct arena *arena, enum tally what)
+{
+	if (!arena->uses_module || load(arena->stay) % 2)
+		add(arena->tallies[what], 1);
+}
+
+void tally_module(struct arena *arena)
+{
+	static long stay, earlier[TALLIES];
+	char *stats = module_get("stats");
+
+	if (stay != arena->stay)
+		memcpy(earlier, arena->tallies, sizeof(earlier));
+	stay = arena->stay;
+	for (int i = 0; i < TALLIES; i++)
+		if (tallies[i].stat)
+			arena->tallies[i] = earlier[i] + atol(text_field(stats, tallies[i].stat));
+	free(stats);
+}
+
+static bool is_possible(struct arena *arena, enum need need)
+{
+	switch (need) {
+	case EMULATOR:
+		return arena->emulated;
+	case RDT_PMU:
+		return arena->uses_module && arena->has_rdt;
+	case MODULE:
+		return arena->uses_module;
+	case FAIR_POLICY:
+		return arena->uses_module && test_mode != STOCK;
+	case RELOADS:
+		return arena->reloads && arena->cpus > 1;
+	case TWO_CPUS:
+		return arena->cpus > 1;
+	default:
+		return true;
+	}
+}
+
+const char *tally_lacking(struct arena *arena, long operations)
+{
+	for (int i = 0; i < TALLIES; i++)
+		if (is_possible(arena, tallies[i].need) &&
+		    load(arena->tallies[i]) * tallies[i].every <
+		    (tallies[i].need == RELOADS ? arena->reloads : operations))
+			return tallies[i].name;
+	return NULL;
+}
+
+void tally_print(struct arena *arena)
+{
+	for (int i = 0; i < TALLIES; i++)
+		if (is_possible(arena, tallies[i].need))
+			note("%9ld %s", arena->tallies[i], tallies[i].name);
+}
