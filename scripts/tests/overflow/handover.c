@@ -28,8 +28,7 @@ static uint64_t left_on_fixed_counter(void)
 }
 
 /* Both cgroups count user instructions on the first fixed counter. */
-TEST(nmi_lands_in_a_reloading_hand_over, .tag = "intel", .modes = STOCK,
-     .proof = "groups_handed_over")
+TEST(nmi_lands_in_a_reload, .tag = "intel", .modes = STOCK, .proof = "groups_handed_over")
 {
 	struct perf_event_attr attr = pinned(hw_event(PERF_COUNT_HW_CPU_CYCLES));
 	char *ours = cgroup_make("ours"), *theirs = cgroup_make("theirs");
