@@ -258,6 +258,7 @@ struct worker {
 	pid_t pid;
 	int jobs;
 	int done;
+	int stat;	/* /proc/PID/stat */
 };
 
 /* @cgroup may be NULL. The worker has taken its first page faults on return. */

@@ -50,6 +50,7 @@ struct worker worker_start(const char *cgroup, int cpu)
 	}
 	close(jobs[0]);
 	close(done[1]);
+	worker.stat = SYS(open(format("/proc/%d/stat", worker.pid), O_RDONLY | O_CLOEXEC));
 	worker_spin(&worker, 2);
 	return worker;
 }
@@ -61,13 +62,23 @@ void worker_post(struct worker *worker, long count, long rounds)
 	SYS(write(worker->jobs, &job, sizeof(job)));
 }
 
+static bool is_runnable(struct worker *worker)
+{
+	char text[64] = "";
+
+	SYS(pread(worker->stat, text, sizeof(text) - 1, 0));
+	return strstr(text, ") R ");
+}
+
 void worker_wait(struct worker *worker)
 {
 	char reply;
 
 	CHECK(read(worker->done, &reply, 1) == 1);
 	/* The reply may have preempted the worker on its way back to sleep. */
-	sleep_ns(200 * US);
+	do {
+		sleep_ns(200 * US);
+	} while (is_runnable(worker));
 }
 
 void worker_spin(struct worker *worker, long count)
@@ -82,6 +93,7 @@ void worker_stop(struct worker *worker)
 	SYS(waitpid(worker->pid, NULL, 0));
 	close(worker->jobs);
 	close(worker->done);
+	close(worker->stat);
 }
 
 long worker_cost(long count, long rounds)
