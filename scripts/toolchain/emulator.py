@@ -8,6 +8,7 @@ from toolchain.arch import ARCHES
 from toolchain.progress import step
 
 FOLDER = cache.SCRIPTS / "qemu"
+PATCHES = FOLDER / "patches"
 PACKAGES = "bzip2 dpkg-dev libfdt-dev libglib2.0-dev meson pkgconf python3-venv zlib1g-dev".split()
 
 
@@ -29,4 +30,4 @@ def build() -> builds.Build:
         targets = (f"qemu-system-{arch.gnu}" for arch in ARCHES.values())
         run("building QEMU", "ninja", f"-j{host.JOBS}", *targets)
 
-    return builds.obtain(["qemu"], sources.qemu(), FOLDER / "patches", options, compile_qemu)
+    return builds.obtain(["qemu"], sources.qemu(), PATCHES, options, compile_qemu)

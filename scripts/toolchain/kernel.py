@@ -11,7 +11,7 @@ from toolchain.arch import ARCHES, Arch
 from toolchain.progress import StepFailed, step
 
 CONFIGS = cache.SCRIPTS / "kernel/configs"
-PATCHES = cache.SCRIPTS / "kernel/patches"
+PATCHES = cache.SCRIPTS / "kernel/patches" / sources.SERIES
 # Nothing of the machine or the hour enters the image.
 IDENTITY = {
     "KBUILD_BUILD_USER": "rust_perf",

@@ -10,10 +10,19 @@ from pathlib import Path
 from toolchain import host
 
 
+def patches_in(folder: Path) -> list[Path]:
+    """In the order of the folder's `series` file, which must name them all."""
+    lines = (folder / "series").read_text().splitlines()
+    listed = [folder / line for line in lines if line and not line.startswith("#")]
+    if odd := set(listed) ^ set(folder.glob("*.patch")):
+        raise host.SetupError(f"{min(odd).name} must be both in {folder} and in its series file")
+    return listed
+
+
 def patched_files(pristine: Path, patches: Path) -> dict[str, bytes | None]:
     """The new content of each file that the patches in a folder change; None if deleted."""
     host.require_tools("patch")
-    series = sorted(patches.glob("*.patch"))
+    series = patches_in(patches)
     header = re.compile(r"^(?:--- a|\+\+\+ b)/(\S+)", re.M)
     names = {name for patch in series for name in header.findall(patch.read_text())}
     with tempfile.TemporaryDirectory() as folder:

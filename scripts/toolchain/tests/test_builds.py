@@ -69,6 +69,7 @@ class Builds(CacheCase):
         for name, text in edits.items():
             diff = difflib.unified_diff([before], [text + "\n"], f"a/{name}.c", f"b/{name}.c")
             (patches / f"{name}.patch").write_text(message + "".join(diff))
+        (patches / "series").write_text("".join(f"{name}.patch\n" for name in edits))
         self.compiled = None
         return builds.obtain(names, self.pristine, patches, "", make or self.make)
 

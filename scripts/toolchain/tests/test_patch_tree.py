@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from toolchain import patch_tree, series
+from toolchain.host import SetupError
+
+
+class PatchTree(unittest.TestCase):
+    def setUp(self):
+        self.top = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.pristine, self.patches, self.tree = (self.top / n for n in ("src", "patches", "tree"))
+        for folder in (self.pristine, self.patches):
+            folder.mkdir()
+        (self.pristine / "a.c").write_text("one\n")
+        self.git("clone", "--quiet", self.seed(), self.tree, cwd=self.top)
+        self.commit("Zap one", "two\n")
+        self.commit("Add three", "two\nthree\n")
+        patch_tree.write(self.tree, self.patches)
+
+    def git(self, *arguments, cwd=None):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+        line = ["git", *identity, *arguments]
+        subprocess.run(line, cwd=cwd or self.tree, check=True, capture_output=True)
+
+    def seed(self):
+        seed = self.top / "seed"
+        seed.mkdir()
+        (seed / "a.c").write_text("one\n")
+        for line in ("init", "add .", "commit -m base", "tag pristine"):
+            self.git(*line.split(), cwd=seed)
+        return seed
+
+    def commit(self, subject, text):
+        (self.tree / "a.c").write_text(text)
+        self.git("commit", "-am", subject)
+
+    def contents(self):
+        return {file.name: file.read_bytes() for file in self.patches.iterdir()}
+
+    def test_the_series_file_gives_the_order(self):
+        names = [patch.name for patch in series.patches_in(self.patches)]
+        self.assertEqual(names, ["Zap-one.patch", "Add-three.patch"])
+        self.assertEqual(series.patched_files(self.pristine, self.patches), {"a.c": b"two\nthree\n"})
+
+    def test_a_round_trip_changes_nothing(self):
+        before = self.contents()
+        patch_tree.checkout(self.pristine, self.patches, self.top / "again")
+        self.assertEqual((self.top / "again/a.c").read_text(), "two\nthree\n")
+        patch_tree.write(self.top / "again", self.patches)
+        self.assertEqual(self.contents(), before)
+
+    def test_a_dropped_commit_drops_its_patch(self):
+        self.git("reset", "--hard", "HEAD~")
+        patch_tree.write(self.tree, self.patches)
+        self.assertEqual(sorted(self.contents()), ["Zap-one.patch", "series"])
+
+    def test_unfinished_work_is_not_written(self):
+        before = self.contents()
+        (self.tree / "a.c").write_text("four\n")
+        self.assertRaisesRegex(SetupError, "not committed", patch_tree.write, self.tree, self.patches)
+        self.commit("Zap one", "four\n")
+        self.assertRaisesRegex(SetupError, "own subject", patch_tree.write, self.tree, self.patches)
+        self.git("checkout", "HEAD~2")
+        self.assertRaisesRegex(SetupError, "on a branch", patch_tree.write, self.tree, self.patches)
+        self.assertEqual(self.contents(), before)
+
+    def test_a_failed_checkout_leaves_nothing(self):
+        before = set(self.top.iterdir())
+        (self.pristine / "a.c").write_text("other\n")
+        with self.assertRaisesRegex(SetupError, "git am failed"):
+            patch_tree.checkout(self.pristine, self.patches, self.top / "again")
+        self.assertEqual(set(self.top.iterdir()), before)
+
+    def test_a_patch_must_be_listed(self):
+        (self.patches / "forgotten.patch").touch()
+        self.assertRaisesRegex(SetupError, "forgotten.patch", series.patches_in, self.patches)
