@@ -163,20 +163,3 @@ TEST(spent_leader_that_does_not_fit_is_off_and_not_in_error, .params = "check=1"
 	occupy_counters(1);
 	for_each_placing(roll_back_spent_leader);
 }
-
-/* The core starts a CPU's context only when one of its groups could run. */
-TEST(rotation_leaves_an_unstarted_context_alone, .modes = FAIR, .params = "task_share=100",
-     .proof = "task_first_intervals")
-{
-	struct target elsewhere = in_cgroup(cgroup_make("elsewhere"), 0);
-	int crowd[CROWD], fd;
-
-	set_mux_interval(1);
-	run_realtime();
-	events_open(crowd, CROWD, user_instructions(), SELF);
-	count_on(elsewhere);
-	fd = event_open(disabled(sw_event(PERF_COUNT_SW_CPU_CLOCK)), on_cpu(0), -1);
-	event_enable(fd);
-	spin(5 * MS);
-	CHECK_EQ(event_count(fd), 0);
-}

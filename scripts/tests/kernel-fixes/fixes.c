@@ -83,3 +83,16 @@ TEST(sibling_of_another_software_pmu_counts_at_once)
 	touch_pages(10);
 	CHECK_GE(event_count(enabled), 10);
 }
+
+/* "perf: Start a CPU's context with its first event" */
+TEST(cpu_event_counts_beside_an_idle_cgroup)
+{
+	int fd;
+
+	run_realtime();
+	count_on(in_cgroup(cgroup_make("idle"), 0));
+	fd = event_open(disabled(user_instructions()), on_cpu(0), -1);
+	event_enable(fd);
+	spin(MS);
+	CHECK_GE(event_count(fd), MS);
+}

@@ -111,3 +111,20 @@ TEST(event_that_disables_itself_stays_off, .proof = "cgroup_switches")
 	for (int i = 0; i < 2; i++)
 		CHECK_EQ(event_count(steady[i]), 60 * worker_cost(100, 100));
 }
+
+/* The core lets a CPU-wide event join the group of a cgroup. */
+TEST(group_with_a_cpu_wide_member_is_reprogrammed, .proof = "handovers_refused_unsupported")
+{
+	struct pair pair = pair_start();
+	int leaders[2], members[2];
+
+	for (int i = 0; i < 2; i++) {
+		leaders[i] = count_on(pair.cgroup[i]);
+		members[i] = event_open(user_instructions(), on_cpu(0), leaders[i]);
+	}
+	pair_run(&pair);
+	for (int i = 0; i < 2; i++) {
+		CHECK_EQ(event_count(leaders[i]), JOB);
+		CHECK_EQ(event_count(members[i]), JOB);
+	}
+}
