@@ -1,46 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The module's parameters, and its files in sysfs and debugfs.
+//! Which feature answers for each parameter, and for each file in sysfs and debugfs.
 
 use crate::{
-    failure::{self, Hook},
-    perf::{
-        cgroup,
-        files::{export_files, File, Files, Text},
-        hooks, storage,
+    overflow,
+    perf::{cgroup, storage},
+    policy, rdt,
+    sched::{
+        failure::{self, Hook},
+        report,
+        settings::{set, settings},
     },
-    policy::settings::{Key, Settings},
-    report,
+    sys::{
+        files::{export_files, File, Files, Text},
+        stats::Counter,
+    },
 };
 use core::fmt::Write;
-use kernel::{
-    prelude::*,
-    sync::atomic::{Atomic, Relaxed},
-};
-
-static SETTINGS: Atomic<u32> = Atomic::new(0);
-
-#[inline(always)]
-pub(crate) fn settings() -> Settings {
-    Settings(SETTINGS.load(Relaxed))
-}
-
-fn set(key: Key, text: &[u8]) -> Result {
-    loop {
-        let old = settings();
-        let Some(new) = old.with(key, text) else {
-            pr_info!("{} must be {}\n", key.name(), key.expects());
-            return Err(EINVAL);
-        };
-        if SETTINGS.cmpxchg(old.0, new.0, Relaxed).is_ok() {
-            if new != old {
-                // For one, nothing else would restart a timer that `rotation` has stopped.
-                hooks::reschedule_all();
-            }
-            return Ok(());
-        }
-    }
-}
+use kernel::prelude::*;
 
 struct Control;
 
@@ -48,7 +25,11 @@ impl Files for Control {
     fn show(file: File, out: &mut Text<'_>) -> Result {
         match file {
             File::State => failure::show_state(out)?,
-            File::Stats => crate::show_stats(out)?,
+            File::Stats => {
+                policy::stat::Stat::show(out)?;
+                overflow::Stat::show(out)?;
+                rdt::Stat::show(out)?;
+            }
             File::Setting(key) => settings().show(key, out)?,
             File::Events => report::events(out)?,
             File::Counters => report::counters(out)?,

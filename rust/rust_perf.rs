@@ -4,22 +4,20 @@
 //!
 //! See `Documentation/architecture.rst`.
 
-mod adopt;
-mod arch;
 mod bindings;
 mod control;
-mod failure;
+mod overflow;
 mod perf;
 // Its items are `pub` for the host tests, which link it as a crate.
 #[allow(unreachable_pub)]
 mod policy;
-mod report;
-mod scheduler;
+mod rdt;
+mod sched;
+mod sys;
 
-use core::fmt;
 use kernel::prelude::*;
-use perf::{files, hooks, stats::Counter};
-use scheduler::RustScheduler;
+use sched::{failure, hooks};
+use sys::files;
 
 module! {
     type: RustPerf,
@@ -32,9 +30,9 @@ module! {
 /// Dropped from the top, which is the reverse of the order of creation.
 struct RustPerf {
     _attached: failure::Attached,
-    _rdt: arch::rdt::Registration,
-    _scheduler: hooks::Registration<RustScheduler>,
-    _overflow: arch::overflow::Registration,
+    _rdt: rdt::Registration,
+    _scheduler: hooks::Registration,
+    _overflow: overflow::Registration,
     _files: files::Registration,
 }
 
@@ -43,10 +41,10 @@ impl kernel::Module for RustPerf {
         let files = explain("files", files::Registration::new())?;
         // The scheduler restarts every event as it comes and goes. Under C's handler, that would
         // lose an overflow that is pending.
-        let overflow = explain("overflow hooks", arch::overflow::Registration::new())?;
+        let overflow = explain("overflow hooks", overflow::Registration::new())?;
         let scheduler = explain("scheduling hooks", hooks::Registration::new())?;
         // SAFETY: A module is initialised once.
-        let rdt = explain("rust_rdt PMU", unsafe { arch::rdt::Registration::new() })?;
+        let rdt = explain("rust_rdt PMU", unsafe { rdt::Registration::new() })?;
         Ok(Self {
             _attached: failure::Attached::new(),
             _rdt: rdt,
@@ -67,12 +65,4 @@ fn explain<T>(part: &str, result: Result<T>) -> Result<T> {
         ),
         _ => pr_err!("cannot register the {part}: {error:?}\n"),
     })
-}
-
-/// Writes `/sys/kernel/rust_perf/stats`.
-fn show_stats(out: &mut dyn fmt::Write) -> fmt::Result {
-    policy::stat::Stat::show(out)?;
-    arch::overflow::Stat::show(out)?;
-    arch::rdt::Stat::show(out)?;
-    Ok(())
 }

@@ -20,10 +20,9 @@ void rust_perf_cgroup_name(const struct perf_cgroup *cgrp, char *name, size_t si
 }
 #endif
 
-/* The core marks the context of a task that has exited with (void *)-1. */
 int rust_perf_context_pid(const struct perf_event_context *ctx)
 {
-	return IS_ERR_OR_NULL(ctx->task) ? -1 : task_pid_nr(ctx->task);
+	return !ctx->task || (long)ctx->task == PERF_TASK_TOMBSTONE ? -1 : task_pid_nr(ctx->task);
 }
 
 struct perf_cpu_pmu_context *rust_perf_this_cpc(struct pmu *pmu)

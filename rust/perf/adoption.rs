@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     bindings::{self, list_head, perf_event},
-    policy::{group::Class, index::Fault},
+    policy::{index::group::Class, index::Fault},
 };
 use core::{cell::Cell, mem::offset_of, ptr};
 use kernel::sync::atomic::{Acquire, Atomic, Relaxed, Release};
@@ -80,7 +80,7 @@ impl<'a> Context<'a> {
     pub(crate) fn request_adoption(self) {
         if self.event_count() != 0 {
             // SAFETY: We hold the lock of a valid context.
-            unsafe { bindings::perf_hook_request_adopt(self.0.as_ptr()) }
+            unsafe { bindings::perf_hook_request_adopt(self.raw.as_ptr()) }
         }
     }
 
@@ -180,7 +180,7 @@ impl Event<'_> {
     /// # Safety
     ///
     /// To be called once, when the event has just entered its context.
-    pub(super) unsafe fn enter(self) -> Result<(), Fault> {
+    pub(crate) unsafe fn enter(self) -> Result<(), Fault> {
         let ctx = self.context();
         if !ctx.is_adopted() {
             return ctx.spoil_adoption();
@@ -195,7 +195,7 @@ impl Event<'_> {
     /// # Safety
     ///
     /// To be called once, when the event leaves its context, and before any use of an index.
-    pub(super) unsafe fn leave(self) -> Result<bool, Fault> {
+    pub(crate) unsafe fn leave(self) -> Result<bool, Fault> {
         let ctx = self.context();
         if !ctx.is_adopted() {
             return ctx.spoil_adoption().map(|()| false);

@@ -4,14 +4,14 @@
 
 use super::{
     context::Context,
-    cpu::Cpu,
+    cpu_context::CpuContext,
     event::Event,
     leader::Leader,
     storage::{self, Stamped},
 };
 use crate::{
     bindings::{self, cgroup_subsys_state, perf_cgroup, perf_cgroup_info, perf_cpu_context},
-    policy::index::Home,
+    policy::index::Cache,
 };
 use core::{iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
 
@@ -20,10 +20,14 @@ pub(crate) const BYTES: usize = storage::size_of_field(|c: &perf_cgroup_info| &c
 
 /// # Invariants
 ///
-/// For `'a` the cgroup is valid, and the lock of the CPU context is held whose per-CPU offset is
-/// the second field. That lock guards the CPU's `perf_cgroup_info`.
+/// For `'a` the cgroup is valid, and the lock of the CPU context is held that `per_cpu_offset`
+/// stands for. That lock guards the CPU's `perf_cgroup_info`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Cgroup<'a>(NonNull<perf_cgroup>, usize, PhantomData<&'a ()>);
+pub(crate) struct Cgroup<'a> {
+    raw: NonNull<perf_cgroup>,
+    per_cpu_offset: usize,
+    locked: PhantomData<&'a ()>,
+}
 
 // A `css` and its `perf_cgroup` convert by a cast, and so do a CPU's two contexts.
 const _: () = assert!(offset_of!(perf_cgroup, css) == 0 && offset_of!(perf_cpu_context, ctx) == 0);
@@ -49,18 +53,19 @@ impl<'a> Cgroup<'a> {
     ///
     /// `cgroup` must be null, or valid for `'a` with the context of `cpu` locked.
     #[inline(always)]
-    pub(super) unsafe fn new(cgroup: *mut perf_cgroup, cpu: u32) -> Option<Self> {
-        let cgroup = NonNull::new(cgroup)?;
-        // SAFETY: A CPU that has a context is a possible one.
-        Some(Self(cgroup, unsafe { per_cpu_offset(cpu) }, PhantomData))
+    pub(crate) unsafe fn new(cgroup: *mut perf_cgroup, cpu: u32) -> Option<Self> {
+        Some(Self {
+            raw: NonNull::new(cgroup)?,
+            // SAFETY: A CPU that has a context is a possible one.
+            per_cpu_offset: unsafe { per_cpu_offset(cpu) },
+            locked: PhantomData,
+        })
     }
 
-    #[inline(always)]
     pub(super) fn as_ptr(self) -> *mut perf_cgroup {
-        self.0.as_ptr()
+        self.raw.as_ptr()
     }
 
-    #[inline(always)]
     pub(super) fn of_event(event: Event<'a>) -> Option<Self> {
         let (cgroup, cpu) = (field!(event, cgrp), field!(event, cpu));
         // SAFETY: An event holds a reference to its cgroup, and is then in its CPU's context.
@@ -79,7 +84,7 @@ impl<'a> Cgroup<'a> {
         }
         // SAFETY: The context of a CPU is the start of its `perf_cpu_context`. The task that runs
         // there keeps the cgroup alive, and a switch to another takes the lock that we hold.
-        unsafe { Self::new((*ctx.0.as_ptr().cast::<perf_cpu_context>()).cgrp, cpu) }
+        unsafe { Self::new((*ctx.raw.as_ptr().cast::<perf_cpu_context>()).cgrp, cpu) }
     }
 
     /// Whether this cgroup, or one below it, is running on the CPU of `event`.
@@ -94,10 +99,13 @@ impl<'a> Cgroup<'a> {
     /// This cgroup and its ancestors, up to but without `end`.
     #[inline(always)]
     fn ancestry(self, end: Option<Self>) -> impl Iterator<Item = Self> {
-        let (mut next, end) = (Some(self.0), end.map(|end| end.0));
+        let (mut next, end) = (Some(self.raw), end.map(|end| end.raw));
         iter::from_fn(move || {
             // INVARIANT: A cgroup keeps its parent alive.
-            let cgroup = Self(next.filter(|_| next != end)?, self.1, PhantomData);
+            let cgroup = Self {
+                raw: next.filter(|_| next != end)?,
+                ..self
+            };
             next = NonNull::new(field!(cgroup, css.parent).cast());
             Some(cgroup)
         })
@@ -105,30 +113,31 @@ impl<'a> Cgroup<'a> {
 
     /// The caches of [`Self::ancestry`], but for cgroups that have never had a group here.
     #[inline(always)]
-    pub(crate) fn homes(self, end: Option<Self>) -> impl Iterator<Item = &'a Home<'a, Leader<'a>>> {
+    pub(crate) fn caches(
+        self,
+        end: Option<Self>,
+    ) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> {
         self.ancestry(end)
             // SAFETY: By the invariants the slot is valid and ours.
             .filter_map(|cgroup| unsafe { Stamped::peek(cgroup.slot()) })
     }
 
-    #[inline(always)]
     fn info(self) -> *mut perf_cgroup_info {
-        field!(self, info).wrapping_byte_add(self.1)
+        // A per-CPU pointer is no address until the offset is added, and the sum may wrap.
+        field!(self, info).wrapping_byte_add(self.per_cpu_offset)
     }
 
-    #[inline(always)]
-    fn slot(self) -> *mut Stamped<Home<'a, Leader<'a>>> {
+    fn slot(self) -> *mut Stamped<Cache<'a, Leader<'a>>> {
         // SAFETY: This is `per_cpu_ptr()` of a valid cgroup's `info`.
         storage::cast(unsafe { &raw mut (*self.info()).hook_data })
     }
 
-    pub(super) fn home(self) -> &'a Home<'a, Leader<'a>> {
+    pub(super) fn cache(self) -> &'a Cache<'a, Leader<'a>> {
         // SAFETY: By the invariants the slot is valid and ours.
         unsafe { Stamped::get(self.slot()) }
     }
 
     /// Nanoseconds for which the cgroup has run on the CPU, as of the last update.
-    #[inline(always)]
     pub(super) fn clock(self) -> u64 {
         // SAFETY: By the invariants the `info` is valid, and its clock stable.
         unsafe { (*self.info()).time.time }
@@ -136,34 +145,36 @@ impl<'a> Cgroup<'a> {
 
     pub(crate) fn id(self) -> u64 {
         // SAFETY: The cgroup is valid.
-        unsafe { bindings::rust_perf_cgroup_id(self.0.as_ptr()) }
+        unsafe { bindings::rust_perf_cgroup_id(self.raw.as_ptr()) }
     }
 
     /// Copies as much of the last part of the cgroup's path as fits, and a NUL.
     pub(crate) fn copy_name(self, name: &mut [u8]) {
         // SAFETY: The cgroup is valid, and the shim writes no more than the length given.
-        unsafe { bindings::rust_perf_cgroup_name(self.0.as_ptr(), name.as_mut_ptr(), name.len()) }
+        unsafe { bindings::rust_perf_cgroup_name(self.raw.as_ptr(), name.as_mut_ptr(), name.len()) }
     }
 }
 
 impl Event<'_> {
-    #[inline(always)]
     pub(super) fn same_cgroup(self, other: Self) -> bool {
         field!(self, cgrp) == field!(other, cgrp)
     }
 }
 
-impl<'a> Cpu<'a> {
+impl<'a> CpuContext<'a> {
     /// Moves the cgroup clocks over to `next`. Returns the cgroup that was running, and the lowest
     /// ancestor that the two share.
     #[inline(always)]
     pub(crate) fn enter(self, next: Cgroup<'a>) -> Option<(Cgroup<'a>, Cgroup<'a>)> {
-        let previous = Cgroup(NonNull::new(field!(self, cgrp))?, next.1, PhantomData);
+        let previous = Cgroup {
+            raw: NonNull::new(field!(self, cgrp))?,
+            ..next
+        };
         // SAFETY: We hold the CPU's lock on that CPU. The core checks that `next` is the next.
         let common: *mut cgroup_subsys_state =
-            unsafe { bindings::perf_hook_enter_cgroup(self.0.as_ptr(), next.0.as_ptr()) };
+            unsafe { bindings::perf_hook_enter_cgroup(self.raw.as_ptr(), next.raw.as_ptr()) };
         // SAFETY: It is `next` or one of its ancestors, which `next` keeps alive.
-        let common = unsafe { NonNull::new_unchecked(common.cast()) };
-        Some((previous, Cgroup(common, next.1, PhantomData)))
+        let raw = unsafe { NonNull::new_unchecked(common.cast()) };
+        Some((previous, Cgroup { raw, ..next }))
     }
 }

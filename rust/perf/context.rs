@@ -13,9 +13,11 @@ use super::{
 use crate::{
     bindings::{self, perf_event, perf_event_context, perf_event_pmu_context, rb_node},
     policy::{
-        group::{Class, Group, State},
+        index::group::{Class, Group, State},
         index::Index,
+        stat::Stat,
     },
+    sys::stats::Stats,
 };
 use core::{cell::Cell, iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
 use kernel::sync::atomic::{Atomic, Relaxed};
@@ -24,7 +26,10 @@ use kernel::sync::atomic::{Atomic, Relaxed};
 ///
 /// For `'a` the context is valid and its lock is held.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Context<'a>(pub(super) NonNull<perf_event_context>, PhantomData<&'a ()>);
+pub(crate) struct Context<'a> {
+    pub(super) raw: NonNull<perf_event_context>,
+    locked: PhantomData<&'a ()>,
+}
 
 /// What the module stores in a context. Any bytes are a valid `Slot`.
 #[repr(C)]
@@ -42,7 +47,6 @@ pub(super) struct Slot {
 /// # Safety
 ///
 /// `ctx` must be valid for `'a`. Without its lock, only what is safe to share may be used.
-#[inline(always)]
 pub(super) unsafe fn slot<'a>(ctx: *mut perf_event_context) -> &'a Slot {
     // SAFETY: The caller's duty. Every field has interior mutability.
     unsafe { &*storage::cast(&raw mut (*ctx).hook_data) }
@@ -53,25 +57,33 @@ impl<'a> Context<'a> {
     ///
     /// `ctx` must meet the type's invariants.
     #[inline(always)]
-    pub(super) unsafe fn new(ctx: *mut perf_event_context) -> Self {
+    pub(crate) unsafe fn new(ctx: *mut perf_event_context) -> Self {
         // SAFETY: A valid context is not null.
-        Self(unsafe { NonNull::new_unchecked(ctx) }, PhantomData)
+        let raw = unsafe { NonNull::new_unchecked(ctx) };
+        Self {
+            raw,
+            locked: PhantomData,
+        }
     }
 
-    #[inline(always)]
     pub(super) fn slot(self) -> &'a Slot {
         // SAFETY: The context is valid and locked.
-        unsafe { slot(self.0.as_ptr()) }
+        unsafe { slot(self.raw.as_ptr()) }
     }
 
-    #[inline(always)]
     pub(crate) fn is_task(self) -> bool {
         !field!(self, task).is_null()
     }
 
     pub(crate) fn pid(self) -> i32 {
         // SAFETY: The context is valid, and its lock keeps `task` from changing.
-        unsafe { bindings::rust_perf_context_pid(self.0.as_ptr()) }
+        unsafe { bindings::rust_perf_context_pid(self.raw.as_ptr()) }
+    }
+
+    /// Counts something that happened in a hook.
+    pub(crate) fn count(self, stat: Stat) {
+        // SAFETY: Interrupts are off while a context is locked.
+        unsafe { Stats::local() }.inc(stat);
     }
 
     pub(crate) fn is_running(self) -> bool {
@@ -83,17 +95,13 @@ impl<'a> Context<'a> {
     }
 
     /// Nanoseconds for which the context has run, as of the last update.
-    #[inline(always)]
     pub(super) fn clock(self) -> u64 {
         field!(self, time.time)
     }
 
     /// Whether the context's task has left it.
     pub(super) fn is_dead(self) -> bool {
-        /// The core's private `TASK_TOMBSTONE`.
-        const TOMBSTONE: usize = usize::MAX;
-
-        field!(self, task) as usize == TOMBSTONE
+        field!(self, task) as isize == bindings::PERF_TASK_TOMBSTONE as isize
     }
 
     /// The groups in the C core's tree, in its order.
@@ -144,7 +152,7 @@ impl<'a> Context<'a> {
                     left.is_some()
                         && group.state() == State::Active
                         && group.class() == class
-                        && field!(group.0, pmu_ctx) == epc.as_ptr()
+                        && field!(group.event(), pmu_ctx) == epc.as_ptr()
                 })
             });
             all_belong && unlisted == 0
@@ -162,7 +170,7 @@ impl<'a> Context<'a> {
         // SAFETY: An inherited event holds a reference to its parent, and that to its context,
         // which for a task's event never changes. `births` is atomic.
         let original = unsafe {
-            field!(group.0, parent)
+            field!(group.event(), parent)
                 .as_ref()
                 .map(|parent| slot(parent.ctx))
         };
@@ -203,5 +211,5 @@ unsafe fn group_at<'a>(node: *mut rb_node) -> Option<Leader<'a>> {
 
 pub(super) fn group_after(group: Leader<'_>) -> Option<Leader<'_>> {
     // SAFETY: A leader is in one of the trees of a locked context.
-    unsafe { group_at(bindings::rb_next(field_ptr!(group.0, group_node))) }
+    unsafe { group_at(bindings::rb_next(field_ptr!(group.event(), group_node))) }
 }

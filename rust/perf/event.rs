@@ -5,7 +5,7 @@
 use super::{cgroup::Cgroup, context::Context, leader::Leader, list};
 use crate::{
     bindings::{self, perf_event},
-    policy::group::State,
+    policy::index::group::State,
 };
 use core::{cmp::Ordering, iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
 use kernel::sync::atomic::{Atomic, Relaxed};
@@ -15,7 +15,10 @@ use kernel::sync::atomic::{Atomic, Relaxed};
 /// For `'a` the event is valid and the lock of its context is held.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
-pub(crate) struct Event<'a>(pub(super) NonNull<perf_event>, PhantomData<&'a ()>);
+pub(crate) struct Event<'a> {
+    pub(super) raw: NonNull<perf_event>,
+    locked: PhantomData<&'a ()>,
+}
 
 /// Bits of the word of flags in `perf_event_attr`. They are ABI, and bindgen's accessors are slow.
 pub(super) mod flag {
@@ -45,12 +48,15 @@ impl<'a> Event<'a> {
     ///
     /// `event` must meet the type's invariants.
     #[inline(always)]
-    pub(super) unsafe fn new(event: *mut perf_event) -> Self {
+    pub(crate) unsafe fn new(event: *mut perf_event) -> Self {
         // SAFETY: A valid event is not null.
-        Self(unsafe { NonNull::new_unchecked(event) }, PhantomData)
+        let raw = unsafe { NonNull::new_unchecked(event) };
+        Self {
+            raw,
+            locked: PhantomData,
+        }
     }
 
-    #[inline(always)]
     pub(crate) fn context(self) -> Context<'a> {
         let ctx = field!(self, ctx);
         // SAFETY: The event keeps its context alive, and that is locked.
@@ -73,7 +79,7 @@ impl<'a> Event<'a> {
         let offset = offset_of!(perf_event, sibling_list);
         // SAFETY: The context's lock guards the list, and siblings share their leader's context.
         unsafe { list::entries(field_ptr!(self, sibling_list), offset) }
-            .map(|event| Self(event, PhantomData))
+            .map(move |raw| Self { raw, ..self })
     }
 
     #[inline(always)]
@@ -89,7 +95,6 @@ impl<'a> Event<'a> {
         field!(self, state) == bindings::PERF_EVENT_STATE_ERROR
     }
 
-    #[inline(always)]
     pub(crate) fn is_inherited(self) -> bool {
         !field!(self, parent).is_null()
     }
@@ -99,7 +104,6 @@ impl<'a> Event<'a> {
     }
 
     /// The CPU that the event is bound to.
-    #[inline(always)]
     pub(crate) fn cpu(self) -> Option<u32> {
         field!(self, cpu).try_into().ok()
     }
@@ -109,12 +113,10 @@ impl<'a> Event<'a> {
         field!(self, oncpu).try_into().ok()
     }
 
-    #[inline(always)]
     pub(crate) fn cgroup(self) -> Option<Cgroup<'a>> {
         Cgroup::of_event(self)
     }
 
-    #[inline(always)]
     pub(crate) fn is_software(self) -> bool {
         field!(self, event_caps) as u32 & bindings::RUST_PERF_CAP_SOFTWARE != 0
     }
@@ -123,9 +125,13 @@ impl<'a> Event<'a> {
         field!(self, id)
     }
 
-    /// The type and the config that were asked for.
-    pub(crate) fn config(self) -> (u32, u64) {
-        (field!(self, orig_type), field!(self, attr.config))
+    /// `attr.type`, as it was asked for.
+    pub(crate) fn orig_type(self) -> u32 {
+        field!(self, orig_type)
+    }
+
+    pub(crate) fn config(self) -> u64 {
+        field!(self, attr.config)
     }
 
     /// The name of the PMU in whose context the event is scheduled, if it is in one.
@@ -134,7 +140,8 @@ impl<'a> Event<'a> {
         let epc = field!(self, pmu_ctx);
         // SAFETY: An attached event keeps its PMU context, and so its PMU, registered.
         let name = attached.then(|| unsafe { (*(*epc).pmu).name });
-        let bytes = iter::successors(name, |byte| Some(byte.wrapping_add(1)));
+        // SAFETY: `take_while` stops at the NUL, and one past that is still within bounds.
+        let bytes = iter::successors(name, |byte| Some(unsafe { byte.add(1) }));
         bytes
             // SAFETY: Nothing is read beyond the name's NUL.
             .map(|byte| unsafe { *byte })
@@ -148,12 +155,11 @@ impl<'a> Event<'a> {
         let enabled = load(field_ptr!(self, child_total_time_enabled.counter));
         let running = load(field_ptr!(self, child_total_time_running.counter));
         (
-            field!(self, total_time_enabled).wrapping_add(enabled),
-            field!(self, total_time_running).wrapping_add(running),
+            field!(self, total_time_enabled).saturating_add(enabled),
+            field!(self, total_time_running).saturating_add(running),
         )
     }
 
-    #[inline(always)]
     pub(super) fn flags(self) -> u64 {
         let word = field_ptr!(self, attr._bitfield_1).cast::<u64>();
         // SAFETY: The flags are one aligned `__u64`.

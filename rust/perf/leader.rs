@@ -4,6 +4,7 @@
 
 use super::{
     event::{flag, Event},
+    fallback::{self, Reason},
     rbtree::RbTree,
     storage::{self, Stamped},
     twin,
@@ -11,8 +12,8 @@ use super::{
 use crate::{
     bindings::{self, perf_event, perf_event_pmu_context, rb_node},
     policy::{
-        group::{Class, Group, Node, Shape, State},
-        index::{Home, Index},
+        index::group::{Class, Group, Node, Shape, State},
+        index::{Cache, Fault, Index},
     },
 };
 use core::{mem::offset_of, ops::Deref, ptr};
@@ -27,7 +28,9 @@ use kernel::sync::atomic::{Atomic, Relaxed};
 /// `event_del`, or else has the hooks withdrawn. Those two are trusted code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
-pub(crate) struct Leader<'a>(pub(super) Event<'a>);
+pub(crate) struct Leader<'a> {
+    event: Event<'a>,
+}
 
 /// What the module stores in an event. It has no stamp: any bytes are a valid `Slot`, and its
 /// links are followed only from an index, which sets them when the group is inserted.
@@ -42,7 +45,6 @@ struct Slot<'a> {
 /// # Safety
 ///
 /// `epc` must be valid.
-#[inline(always)]
 pub(super) unsafe fn index_slot<'a>(
     epc: *mut perf_event_pmu_context,
 ) -> *mut Stamped<Index<'a, Leader<'a>>> {
@@ -54,25 +56,22 @@ impl<'a> Leader<'a> {
     /// # Safety
     ///
     /// `event` must meet the type's invariants.
-    #[inline(always)]
-    pub(super) unsafe fn new(event: Event<'a>) -> Self {
-        Self(event)
+    pub(crate) unsafe fn new(event: Event<'a>) -> Self {
+        Self { event }
     }
 
     /// # Safety
     ///
     /// `event` must meet the invariants of this type and of [`Event`].
-    #[inline(always)]
-    pub(super) unsafe fn from_raw(event: *mut perf_event) -> Self {
+    pub(crate) unsafe fn from_raw(event: *mut perf_event) -> Self {
         // SAFETY: The caller's duty.
-        Self(unsafe { Event::new(event) })
+        unsafe { Self::new(Event::new(event)) }
     }
 
     /// # Safety
     ///
     /// `event` must meet the invariants of [`Event`], and those of this type unless it is a sibling.
-    #[inline(always)]
-    pub(super) unsafe fn if_leading(event: *mut perf_event) -> Option<Self> {
+    pub(crate) unsafe fn if_leading(event: *mut perf_event) -> Option<Self> {
         // SAFETY: The caller's duty.
         unsafe { ((*event).group_leader == event).then(|| Self::from_raw(event)) }
     }
@@ -86,19 +85,16 @@ impl<'a> Leader<'a> {
         (!node.is_null()).then(|| unsafe { Self::from_raw(node.byte_sub(OFFSET).cast()) })
     }
 
-    #[inline(always)]
     pub(super) fn as_ptr(self) -> *mut perf_event {
-        self.0 .0.as_ptr()
+        self.event.raw.as_ptr()
     }
 
-    #[inline(always)]
     pub(crate) fn event(self) -> Event<'a> {
-        self.0
+        self.event
     }
 
-    #[inline(always)]
     fn slot(self) -> *mut Slot<'a> {
-        storage::cast(field_ptr!(self.0, hook_data))
+        storage::cast(field_ptr!(self.event, hook_data))
     }
 
     pub(super) fn tree_node(self) -> *mut rb_node {
@@ -108,8 +104,8 @@ impl<'a> Leader<'a> {
 
     /// Has the multiplexing timer rotate the group's context, if that is running.
     pub(crate) fn ask_for_turn(self) {
-        if self.0.context().is_running() {
-            let epc = field!(self.0, pmu_ctx);
+        if self.event.context().is_running() {
+            let epc = field!(self.event, pmu_ctx);
             // SAFETY: The group keeps its PMU context alive, and the context's lock guards that
             // and keeps interrupts off. A running context changes only on its own CPU.
             unsafe {
@@ -119,9 +115,9 @@ impl<'a> Leader<'a> {
         }
     }
 
-    /// The group's place in the C core's order.
-    pub(crate) fn core_ticket(self) -> u64 {
-        field!(self.0, group_index)
+    /// The group's place in the C core's order, which does not rotate while the module schedules.
+    pub(crate) fn core_group_index(self) -> u64 {
+        field!(self.event, group_index)
     }
 }
 
@@ -137,7 +133,6 @@ impl<'a> Event<'a> {
 impl<'a> Deref for Leader<'a> {
     type Target = Node<Self>;
 
-    #[inline(always)]
     fn deref(&self) -> &Node<Self> {
         // SAFETY: The slot lies within a valid event, and the context's lock keeps other CPUs out.
         unsafe { &(*self.slot()).node }
@@ -147,88 +142,79 @@ impl<'a> Deref for Leader<'a> {
 impl<'a> Group<'a> for Leader<'a> {
     type Tree = RbTree;
 
-    #[inline(always)]
     fn index(self) -> &'a Index<'a, Self> {
-        let epc = field!(self.0, pmu_ctx);
+        let epc = field!(self.event, pmu_ctx);
         // SAFETY: The group keeps its PMU context alive, and the context's lock guards that.
         unsafe { Stamped::get(index_slot(epc)) }
     }
 
-    #[inline(always)]
     fn is_in(self, index: &Index<'a, Self>) -> bool {
-        let epc = field!(self.0, pmu_ctx);
+        let epc = field!(self.event, pmu_ctx);
         // SAFETY: The group keeps its PMU context alive.
         ptr::eq(unsafe { &raw const (*index_slot(epc)).value }, index)
     }
 
     #[inline(always)]
     fn class(self) -> Class {
-        match self.0.flags() & flag::PINNED {
+        match self.event.flags() & flag::PINNED {
             0 => Class::Flexible,
             _ => Class::Pinned,
         }
     }
 
-    #[inline(always)]
     fn cpu(self) -> Option<u32> {
-        self.0.cpu()
+        self.event.cpu()
     }
 
     fn cgroup_id(self) -> u64 {
-        self.0.cgroup().map_or(0, |cgroup| cgroup.id())
+        self.event.cgroup().map_or(0, |cgroup| cgroup.id())
     }
 
-    #[inline(always)]
-    fn cgroup_home(self) -> Option<&'a Home<'a, Self>> {
-        Some(self.0.cgroup()?.home())
+    fn cgroup_cache(self) -> Option<&'a Cache<'a, Self>> {
+        Some(self.event.cgroup()?.cache())
     }
 
-    #[inline(always)]
     fn same_cgroup(self, other: Self) -> bool {
-        self.0.same_cgroup(other.0)
+        self.event.same_cgroup(other.event)
     }
 
-    #[inline(always)]
+    fn report(self, fault: Fault) {
+        fallback::begin(Reason::Fault(fault));
+    }
+
     fn state(self) -> State {
-        self.0.state()
+        self.event.state()
     }
 
-    #[inline(always)]
     fn shape(self) -> Shape {
-        twin::shape(self.0)
+        twin::shape(self.event)
     }
 
-    #[inline(always)]
     fn is_exclusive(self) -> bool {
-        self.0.flags() & flag::EXCLUSIVE != 0
+        self.event.flags() & flag::EXCLUSIVE != 0
     }
 
-    #[inline(always)]
     fn is_mapped(self) -> bool {
-        let count = field_ptr!(self.0, mmap_count.refs.counter);
+        let count = field_ptr!(self.event, mmap_count.refs.counter);
         // SAFETY: It is the `atomic_t` of a `refcount_t` in a valid event.
         unsafe { Atomic::<i32>::from_ptr(count) }.load(Relaxed) != 0
     }
 
-    #[inline(always)]
     fn is_software(self) -> bool {
-        field!(self.0, group_caps) as u32 & bindings::RUST_PERF_CAP_SOFTWARE != 0
+        field!(self.event, group_caps) as u32 & bindings::RUST_PERF_CAP_SOFTWARE != 0
     }
 
-    #[inline(always)]
     fn clock(self) -> u64 {
-        self.0
+        self.event
             .cgroup()
-            .map_or_else(|| self.0.context().clock(), |cgroup| cgroup.clock())
+            .map_or_else(|| self.event.context().clock(), |cgroup| cgroup.clock())
     }
 
-    #[inline(always)]
     fn enabled(self) -> u64 {
-        field!(self.0, total_time_enabled)
+        field!(self.event, total_time_enabled)
     }
 
-    #[inline(always)]
     fn running(self) -> u64 {
-        field!(self.0, total_time_running)
+        field!(self.event, total_time_running)
     }
 }

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Safe types over the perf core's objects.
+//! Safe handles on the perf core's objects, and every call that the scheduler makes into the core.
+//!
+//! The files use each other as the C objects point to each other. They may also use `policy`, whose
+//! traits they implement, and `sys`, but none of the three features.
 //!
 //! # Locking
 //!
 //! A handle with the lifetime `'a` exists only while the lock of its context is held with
-//! interrupts off. Only the entry points in [`hooks`] make the first handle, and all others are
+//! interrupts off. Only a hook's entry point makes the first handle, and all others are
 //! reached from it. So holding one is the proof that its fields, and the module's storage in it,
 //! are ours to use. The exception is [`side_band`], whose readers rely on RCU.
 //!
@@ -20,7 +23,7 @@
 /// No reference is made, since other CPUs and NMIs write to the object's other fields.
 macro_rules! field {
     ($handle:expr, $($path:tt)+) => {{
-        let object = $handle.0.as_ptr();
+        let object = $handle.raw.as_ptr();
         #[allow(unused_unsafe)]
         // SAFETY: By the invariant of every handle, the object is valid and its context locked.
         let value = unsafe { (*object).$($path)+ };
@@ -31,7 +34,7 @@ macro_rules! field {
 /// The address of a field of a C object.
 macro_rules! field_ptr {
     ($handle:expr, $($path:tt)+) => {{
-        let object = $handle.0.as_ptr();
+        let object = $handle.raw.as_ptr();
         #[allow(unused_unsafe)]
         // SAFETY: By the invariant of every handle, the object is valid.
         let address = unsafe { &raw mut (*object).$($path)+ };
@@ -43,15 +46,15 @@ pub(crate) mod adoption;
 #[cfg_attr(not(CONFIG_CGROUP_PERF), path = "no_cgroup.rs")]
 pub(crate) mod cgroup;
 pub(crate) mod context;
-pub(crate) mod cpu;
+pub(crate) mod cpu_context;
 pub(crate) mod event;
-pub(crate) mod files;
-pub(crate) mod hooks;
+pub(crate) mod fallback;
 pub(crate) mod leader;
 mod list;
-pub(crate) mod pmu;
+pub(crate) mod machine;
+pub(crate) mod pmu_context;
 mod rbtree;
-mod side_band;
-pub(crate) mod stats;
+pub(crate) mod sched_ctx;
+pub(crate) mod side_band;
 pub(crate) mod storage;
 mod twin;

@@ -2,26 +2,29 @@
 
 //! What stands for `cgroup.rs` in a kernel without `CONFIG_CGROUP_PERF`.
 
-use super::{context::Context, cpu::Cpu, event::Event, leader::Leader};
-use crate::{bindings::perf_cgroup, policy::index::Home};
+use super::{context::Context, cpu_context::CpuContext, event::Event, leader::Leader};
+use crate::{bindings::perf_cgroup, policy::index::Cache};
 use core::{convert::Infallible, iter, marker::PhantomData};
 
 pub(crate) const BYTES: usize = 0;
 
 /// No value of this type exists, so the compiler removes all code that has one.
 #[derive(Clone, Copy)]
-pub(crate) struct Cgroup<'a>(Infallible, PhantomData<&'a ()>);
+pub(crate) struct Cgroup<'a> {
+    never: Infallible,
+    locked: PhantomData<&'a ()>,
+}
 
 impl<'a> Cgroup<'a> {
     /// # Safety
     ///
     /// As for the version that has cgroups.
-    pub(super) unsafe fn new(_: *mut perf_cgroup, _: u32) -> Option<Self> {
+    pub(crate) unsafe fn new(_: *mut perf_cgroup, _: u32) -> Option<Self> {
         None
     }
 
     pub(super) fn as_ptr(self) -> *mut perf_cgroup {
-        match self.0 {}
+        match self.never {}
     }
 
     pub(super) fn of_event(_: Event<'a>) -> Option<Self> {
@@ -36,23 +39,23 @@ impl<'a> Cgroup<'a> {
     }
 
     pub(crate) fn is_running(self, _: Event<'a>) -> bool {
-        match self.0 {}
+        match self.never {}
     }
 
-    pub(crate) fn homes(self, _: Option<Self>) -> impl Iterator<Item = &'a Home<'a, Leader<'a>>> {
+    pub(crate) fn caches(self, _: Option<Self>) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> {
         iter::empty()
     }
 
-    pub(super) fn home(self) -> &'a Home<'a, Leader<'a>> {
-        match self.0 {}
+    pub(super) fn cache(self) -> &'a Cache<'a, Leader<'a>> {
+        match self.never {}
     }
 
     pub(super) fn clock(self) -> u64 {
-        match self.0 {}
+        match self.never {}
     }
 
     pub(crate) fn id(self) -> u64 {
-        match self.0 {}
+        match self.never {}
     }
 
     pub(crate) fn copy_name(self, _: &mut [u8]) {}
@@ -64,8 +67,8 @@ impl Event<'_> {
     }
 }
 
-impl<'a> Cpu<'a> {
+impl<'a> CpuContext<'a> {
     pub(crate) fn enter(self, next: Cgroup<'a>) -> Option<(Cgroup<'a>, Cgroup<'a>)> {
-        match next.0 {}
+        match next.never {}
     }
 }

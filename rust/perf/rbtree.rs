@@ -8,9 +8,9 @@ use super::leader::Leader;
 use crate::{
     bindings::{self, rb_node, rb_root},
     policy::{
-        group::Group,
+        index::group::Group,
+        index::tree::{Key, Tree},
         index::Fault,
-        tree::{Key, Tree},
     },
 };
 use core::{cell::UnsafeCell, ptr};

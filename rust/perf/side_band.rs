@@ -5,8 +5,8 @@
 //! Records are written under RCU alone, so they cannot use the group tree. The lists run through
 //! `sb_list`, which the core leaves unused in a task's events.
 
-use super::event::Event;
-use crate::bindings::{self, hlist_head, hlist_node, perf_event};
+use super::{context, event::Event};
+use crate::bindings::{self, hlist_head, hlist_node, perf_event, perf_event_context};
 use core::{cell::UnsafeCell, iter, mem::offset_of};
 use kernel::sync::atomic::{Acquire, Atomic};
 
@@ -18,12 +18,23 @@ const CPU_LISTS: usize = 32;
 /// From the time a context's adoption begins, each entry is the `sb_list` of one of its events,
 /// or of one that left during the current RCU grace period.
 #[repr(C)]
-pub(super) struct SideBand {
+pub(crate) struct SideBand {
     any_cpu: UnsafeCell<hlist_head>,
     by_cpu: [UnsafeCell<hlist_head>; CPU_LISTS],
 }
 
 impl SideBand {
+    /// The lists of `ctx`, if it is published.
+    ///
+    /// # Safety
+    ///
+    /// `ctx` must be valid for `'a`. It need not be locked.
+    pub(crate) unsafe fn of<'a>(ctx: *mut perf_event_context) -> Option<&'a Self> {
+        // SAFETY: The context is valid, and only its lists and an atomic are used.
+        let slot = unsafe { context::slot(ctx) };
+        slot.adoption.is_published().then_some(&slot.side_band)
+    }
+
     fn list(&self, cpu: Option<u32>) -> *mut hlist_head {
         cpu.map_or(&self.any_cpu, |cpu| &self.by_cpu[cpu as usize % CPU_LISTS])
             .get()
@@ -43,8 +54,8 @@ impl SideBand {
     ///
     /// # Safety
     ///
-    /// The context must be published, and the iterator used within one RCU read-side section.
-    pub(super) unsafe fn events(&self, cpu: u32) -> impl Iterator<Item = *mut perf_event> + '_ {
+    /// The iterator must be used within the RCU read-side section in which [`Self::of`] was.
+    pub(crate) unsafe fn events(&self, cpu: u32) -> impl Iterator<Item = *mut perf_event> + '_ {
         // An `hlist_head` is its `first`, and an `hlist_node` starts with its `next`.
         let follow = |link: *mut hlist_node| {
             // SAFETY: By the invariant and RCU, the entry is valid. Writers publish with release.
@@ -56,10 +67,8 @@ impl SideBand {
             .flat_map(move |cpu| {
                 iter::successors(follow(self.list(cpu).cast()), move |&n| follow(n))
             })
-            .map(|node| {
-                node.wrapping_byte_sub(offset_of!(perf_event, sb_list))
-                    .cast()
-            })
+            // SAFETY: By the invariant, the node lies at that offset in an event.
+            .map(|node| unsafe { node.byte_sub(offset_of!(perf_event, sb_list)) }.cast())
     }
 }
 

@@ -9,14 +9,12 @@ use crate::bindings;
 use core::mem::{align_of, size_of};
 
 /// This attachment's generation. Only meaningful inside a hook.
-#[inline(always)]
 pub(super) fn generation() -> u64 {
     // SAFETY: The core writes it only while no module is registered, so no hook is running.
     unsafe { bindings::perf_sched_generation }
 }
 
 /// The reserved words as a `T`. The build fails if that does not fit.
-#[inline(always)]
 pub(super) fn cast<T, const WORDS: usize>(words: *mut [u64; WORDS]) -> *mut T {
     const { assert!(size_of::<T>() <= WORDS * 8 && align_of::<T>() <= align_of::<u64>()) };
     words.cast()
@@ -37,7 +35,6 @@ impl<T: Default> Stamped<T> {
     /// `this` must be valid for `'a`, only ever used as this type within a generation, and not
     /// used by another CPU during `'a`.
     #[cfg(CONFIG_CGROUP_PERF)]
-    #[inline(always)]
     pub(super) unsafe fn peek<'a>(this: *mut Self) -> Option<&'a T> {
         // SAFETY: A current stamp means that `get` has stored a `T`. The rest is the caller's.
         unsafe { ((*this).generation == generation()).then(|| &(*this).value) }

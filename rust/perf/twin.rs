@@ -5,7 +5,7 @@
 use super::event::{flag, Event};
 use crate::{
     bindings,
-    policy::{group::Shape, stat::Stat},
+    policy::{index::group::Shape, sched::ops::Refusal},
 };
 use core::iter;
 
@@ -36,14 +36,14 @@ pub(super) fn shape(leader: Event<'_>) -> Shape {
 
 /// Why the core has declined to hand the counters of `old` to `new`.
 #[cold]
-pub(super) fn refusal(old: Event<'_>, new: Event<'_>) -> Stat {
+pub(super) fn refusal(old: Event<'_>, new: Event<'_>) -> Refusal {
     let is_supported = |leader: Event<'_>| {
         field!(leader, group_caps) as u32 & bindings::RUST_PERF_CAP_HANDOVER != 0
             && leader.flags() & flag::EXCLUSIVE == 0
     };
     if !is_supported(old) || !is_supported(new) {
-        Stat::RefusedUnsupported
+        Refusal::Unsupported
     } else {
-        Stat::RefusedNoTwin
+        Refusal::Unlike
     }
 }

@@ -25,7 +25,7 @@ macro_rules! named_enum {
             /// The variant that is spelt `text`, in any case.
             $vis fn named(text: &[u8]) -> Option<Self> {
                 let mut all = Self::NAMES.iter();
-                all.find(|(_, name)| text.eq_ignore_ascii_case(name.as_bytes())).map(|pair| pair.0)
+                all.find(|(_, name)| text.eq_ignore_ascii_case(name.as_bytes())).map(|&(it, _)| it)
             }
         }
     };

@@ -38,7 +38,9 @@ impl Key {
 
 /// All settings in one word, so that a hook sees one consistent set. Zero is the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Settings(pub u32);
+pub struct Settings {
+    pub bits: u32,
+}
 
 impl Settings {
     const TASK_SHARE: u32 = 0xff;
@@ -47,24 +49,24 @@ impl Settings {
     const CHECK: u32 = 1 << 10;
 
     pub fn policy(self) -> Policy {
-        match self.0 & Self::STOCK {
+        match self.bits & Self::STOCK {
             0 => Policy::Fair,
             _ => Policy::Stock,
         }
     }
 
     pub fn rotation(self) -> bool {
-        self.0 & Self::ROTATION_OFF == 0
+        self.bits & Self::ROTATION_OFF == 0
     }
 
     /// Whether to compare the index with the C core's trees after every change.
     pub fn check(self) -> bool {
-        self.0 & Self::CHECK != 0
+        self.bits & Self::CHECK != 0
     }
 
     /// The percentage of intervals in which a task's flexible groups precede the CPU's.
     pub fn task_share(self) -> u32 {
-        self.0 & Self::TASK_SHARE
+        self.bits & Self::TASK_SHARE
     }
 
     /// These settings with `key` set to `text`, or `None` if that is no value for it.
@@ -79,7 +81,9 @@ impl Settings {
             Key::Check if parse_switch(text)? => (Self::CHECK, Self::CHECK),
             Key::Check => (Self::CHECK, 0),
         };
-        Some(Self(self.0 & !mask | bits))
+        Some(Self {
+            bits: self.bits & !mask | bits,
+        })
     }
 
     /// Writes the value of `key` as a line.

@@ -7,10 +7,9 @@
 
 use super::{
     domain::{Cpu, CpuIndex, Domain},
-    mix,
+    interface::{mix, Event, Kind, Machine, Note, Rmid},
     pool::{Channel, State, Tally},
     set::{classes, occurrences, same_items},
-    Event, Kind, Machine, Note, Rmid,
 };
 
 /// The mask of the kinds of `events`.

@@ -3,10 +3,9 @@
 //! The entry points of the pool.
 
 use super::{
-    leases::Lease,
+    interface::{Class, Event, Gap, Kind, Limits, Machine, Note, Rmid},
     pool::{Pool, Tally},
     set::Set,
-    Class, Event, Gap, Kind, Limits, Machine, Note, Rmid,
 };
 
 /// How many RMIDs one call of [`Domain::poll`] reads. The caller has interrupts off.
@@ -37,6 +36,15 @@ impl<E> Entry<E> {
             ns => Gap::Part(ns),
         }
     }
+}
+
+/// A CPU's right to an RMID of its own, while they are scarce.
+#[derive(Clone, Copy)]
+pub(super) struct Lease {
+    /// The CPU queued for it, so it is not taken before `until` even if it lies unused.
+    pub(super) earned: bool,
+    pub(super) started: bool,
+    pub(super) until: u64,
 }
 
 pub(super) struct Cpu<E> {

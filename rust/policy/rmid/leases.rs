@@ -10,11 +10,10 @@
 //! With as many RMIDs as CPUs, a lease is taken once and none of the searches here ever runs.
 
 use super::{
-    domain::{Cpu, CpuIndex, Domain},
-    mix,
+    domain::{Cpu, CpuIndex, Domain, Lease},
+    interface::{mix, Event, Machine, Note, Rmid, Target},
     pool::{Slot, State},
     set::{classes, same_items},
-    Event, Machine, Note, Rmid, Target,
 };
 
 /// A turn lasts this long, and up to `TURN_JITTER_NS` more so that it cannot lock onto a workload's
@@ -24,14 +23,6 @@ const TURN_JITTER_NS: u64 = (1 << 22) - 1;
 
 /// How long a lease is kept for a CPU whose target went to sleep while it waited.
 const GRACE_NS: u64 = 50_000_000;
-
-#[derive(Clone, Copy)]
-pub(super) struct Lease {
-    /// The CPU queued for it, so it is not taken before `until` even if it lies unused.
-    earned: bool,
-    started: bool,
-    until: u64,
-}
 
 /// Whether a CPU without a lease may join the CPUs on `slot`.
 ///

@@ -2,7 +2,7 @@
 
 //! From raw counter readings to bytes.
 
-use super::{Kind, Limits, Machine, Note, Reading, Rmid};
+use super::interface::{Kind, Limits, Machine, Note, Reading, Rmid};
 
 /// The width of the narrowest counter, which takes at least a second to wrap.
 const BASE_WIDTH: u32 = 24;

@@ -9,10 +9,10 @@
 
 use super::{
     domain::{Cpu, CpuIndex, Domain},
+    interface::{Class, Event, Machine, Note, Rmid, HALF_A_HASH},
     meter,
     pool::{Slot, State},
     set::{classes, same_items},
-    Class, Event, Machine, Note, Rmid, HALF_A_HASH,
 };
 
 /// How many RMIDs one search for a clean one may read.

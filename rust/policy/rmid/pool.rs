@@ -2,7 +2,11 @@
 
 //! The RMIDs of a domain, their states and their order of reuse.
 
-use super::{meter::Meter, set::Set, Kind, Machine, Rmid};
+use super::{
+    interface::{Kind, Machine, Rmid},
+    meter::Meter,
+    set::Set,
+};
 
 /// Places in the look-up table for each RMID.
 const HINTS_PER_RMID: usize = 8;

@@ -2,7 +2,7 @@
 
 //! A small unordered collection that never allocates.
 
-use super::{Class, Event, MAX_EVENTS};
+use super::interface::{Class, Event, MAX_EVENTS};
 
 /// Up to [`MAX_EVENTS`] items. The first `len` places are filled.
 pub(super) struct Set<T> {

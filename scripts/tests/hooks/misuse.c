@@ -3,6 +3,7 @@
 #include "pair.h"
 
 #define WORK		1000000L
+#define DECLINE		"99"
 #define UNLIST		"100"
 
 /* What the core says to each call of misuse.rs, from task_share=1 on. */
@@ -97,12 +98,12 @@ TEST(wrong_calls_are_refused, .modes = MANUAL, .tag = "misuse")
 {
 	struct scene scene = set_scene();
 
-	file_write("/dev/kmsg", "expecting a warning at perf_hook_breach\n");
 	for (int i = 0; i < ARRAY_SIZE(refusals); i++) {
 		context("wrong call %d", i + 1);
 		module_load("check=1");
 		module_prove("groups_placed");
 		run_shell("dmesg -c", NULL);
+		expect_warning("perf_hook_breach");
 		module_set("task_share", format("%d", i + 1));
 		CHECK_STR(module_get("state"), format("failed: the core refused: %s", refusals[i]));
 		check_counts(&scene);
@@ -122,4 +123,13 @@ TEST(checking_mode_compares_the_active_lists, .modes = MANUAL, .tag = "misuse")
 	module_set("task_share", UNLIST);
 	CHECK_STR(module_get("state"),
 		  "failed: an active list differs from the states of the groups");
+}
+
+TEST(core_walks_safely_after_a_late_decline, .modes = MANUAL, .tag = "misuse")
+{
+	struct scene scene = set_scene();
+
+	module_load("check=1 task_share=" DECLINE);
+	check_counts(&scene);
+	module_prove("groups_placed");
 }

@@ -2,12 +2,12 @@
 
 /// The wrong calls, in the order of the table in `misuse.c`, which also opens the groups.
 mod misuse {
-    use super::{Leader, Walk};
+    use super::{Leader, SchedCtx};
     use crate::{
         bindings::*,
         policy::{
-            context::PmuContext,
-            group::{Class, Group, State},
+            index::group::{Class, Group, State},
+            sched::ops::PmuOps,
         },
     };
     use core::ptr::null_mut;
@@ -19,26 +19,31 @@ mod misuse {
     static mut EMPTY: core::mem::MaybeUninit<perf_event_context> = core::mem::MaybeUninit::zeroed();
 
     /// The group whose `sig_data`, which perf ignores in these, is `label`.
-    fn labelled<'a>(walk: &Walk<'a>, label: u8) -> *mut perf_event {
-        let ctx = walk.share.context();
-        let mut groups = Class::BOTH.into_iter().flat_map(|class| ctx.groups(class));
-        let group = groups.find(|group| field!(group.0, attr.sig_data) == u64::from(label));
+    fn labelled<'a>(ctx: &SchedCtx<'a>, label: u8) -> *mut perf_event {
+        let context = ctx.epc.context();
+        let mut groups = Class::BOTH
+            .into_iter()
+            .flat_map(|class| context.groups(class));
+        let group = groups.find(|group| field!(group.event(), attr.sig_data) == u64::from(label));
         group.map_or(null_mut(), Leader::as_ptr)
     }
 
-    pub(super) fn make_wrong_call<'a>(walk: &Walk<'a>, group: Leader<'a>) {
-        let (cpc, cpuctx) = (walk.share.1 .0.as_ptr(), walk.share.1 .1 .0.as_ptr());
-        if walk.is_task() {
+    pub(super) fn make_wrong_call<'a>(ctx: &SchedCtx<'a>, group: Leader<'a>) {
+        let (cpc, cpuctx) = (
+            ctx.epc.cpc().raw.as_ptr(),
+            ctx.epc.cpc().cpuctx().raw.as_ptr(),
+        );
+        if ctx.is_task() {
             REMOTE.store(group.as_ptr(), Relaxed);
             REMOTE_CPC.store(cpc, Relaxed);
             return;
         }
         let [on, off, next, unlike, foreign, foreign_pinned] =
-            b"PONUFG".map(|label| labelled(walk, label));
+            b"PONUFG".map(|label| labelled(ctx, label));
         if group.as_ptr() != next || group.state() != State::Inactive {
             return;
         }
-        let (remote, pmu) = (REMOTE.load(Relaxed), field!(walk.share, pmu));
+        let (remote, pmu) = (REMOTE.load(Relaxed), field!(ctx.epc, pmu));
         // SAFETY: Not at all. The test keeps the events open, and the core must do the rest.
         unsafe {
             let sibling = (*on).sibling_list.next;
@@ -51,7 +56,7 @@ mod misuse {
             };
             let add = |event| _ = perf_hook_group_sched_in(event);
             let hand_over = |from, to| _ = perf_hook_group_try_handover(from, to);
-            match walk.settings().task_share() {
+            match ctx.settings().task_share() {
                 1 => add(off),
                 2 => add(on),
                 3 => add(sibling.cast()),

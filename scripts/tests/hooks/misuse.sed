@@ -4,6 +4,8 @@
 	h
 	i misuse::make_wrong_call(self, group);
 }
+# And that declines a walk which it has done, if task_share is 99.
+/^    epc.trace_sched_in(class);$/a if settings().task_share() == 99 { return false; }
 ${
 	x
 	/./r misuse.rs

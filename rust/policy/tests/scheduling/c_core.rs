@@ -6,7 +6,7 @@ use crate::{
     fake::Fake,
     machine::{Machine, Scheduler, INTERVAL},
 };
-use policy::group::{Class, Group, State};
+use policy::index::group::{Class, Group, State};
 
 pub struct Core;
 
@@ -18,7 +18,7 @@ fn group_can_go_on(machine: &Machine, group: Fake, can_add_hw: bool) -> bool {
 
 fn event_to_rotate(machine: &'static Machine, is_task: bool) -> Option<Fake> {
     let ctx = machine.context(is_task);
-    if machine.share(is_task).is_none() || !ctx.waiting.take() {
+    if machine.epc(is_task).is_none() || !ctx.waiting.take() {
         return None;
     }
     let here = |cpu| !is_task || cpu == machine.task_cpu.get();
@@ -56,7 +56,7 @@ impl Scheduler for Core {
 
     fn rotate(&self, machine: &'static Machine) -> Option<u64> {
         let [cpu, task] = [false, true].map(|is_task| event_to_rotate(machine, is_task));
-        let moves_task = machine.share(true).is_some() && cpu.or(task).is_some();
+        let moves_task = machine.epc(true).is_some() && cpu.or(task).is_some();
         if moves_task {
             machine.sched_out(true, Class::Flexible);
         }

@@ -7,7 +7,7 @@ use crate::{
     fake::{fits, Fake},
     machine::Machine,
 };
-use policy::group::{Class, Group, State};
+use policy::index::group::{Class, Group, State};
 
 /// What the core does that a policy has not asked for, or may not expect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

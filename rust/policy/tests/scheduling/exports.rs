@@ -8,22 +8,22 @@ use crate::{
     machine::{Context, Machine, INTERVAL},
 };
 use policy::{
-    context::{PmuContext, PmuState},
-    group::{Class, Group, State},
-    index::{Home, Index},
+    index::group::{Class, Group, State},
+    index::{Cache, Index},
+    sched::ops::{PmuOps, PmuState, Refusal},
     settings::Settings,
     stat::Stat,
 };
 use std::{cell::Cell, iter};
 
 /// The CPU's share of the PMU, or the task's, for the length of one hook.
-pub struct Share {
+pub struct Epc {
     machine: &'static Machine,
     is_task: bool,
     may_add: Cell<bool>,
 }
 
-impl Share {
+impl Epc {
     pub fn new(machine: &'static Machine, is_task: bool) -> Self {
         Self {
             machine,
@@ -51,7 +51,7 @@ impl Share {
     }
 }
 
-impl PmuContext<'static> for Share {
+impl PmuOps<'static> for Epc {
     type Group = Fake;
 
     fn index(&self) -> &'static Index<'static, Fake> {
@@ -82,13 +82,13 @@ impl PmuContext<'static> for Share {
         self.is_task
     }
 
-    fn cgroups(&self) -> impl Iterator<Item = &'static Home<'static, Fake>> {
+    fn cgroups(&self) -> impl Iterator<Item = &'static Cache<'static, Fake>> {
         let running = self.machine.cpu_cgroup().filter(|_| !self.is_task);
         let cgroups = running.into_iter().flat_map(ancestry);
-        cgroups.map(|cgroup| self.machine.home(cgroup))
+        cgroups.map(|cgroup| self.machine.cache(cgroup))
     }
 
-    fn is_held(&self) -> bool {
+    fn rotate_disable(&self) -> bool {
         self.is_task && self.machine.held.get()
     }
 
@@ -100,7 +100,7 @@ impl PmuContext<'static> for Share {
         INTERVAL
     }
 
-    fn occupied(&self) -> u8 {
+    fn active_oncpu(&self) -> u8 {
         self.machine.on_counters.borrow().len() as u8
     }
 
@@ -138,17 +138,17 @@ impl PmuContext<'static> for Share {
         self.may_add.get()
     }
 
-    fn paused<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.machine.paused(work)
+    fn with_pmu_disabled<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.machine.with_pmu_disabled(work)
     }
 
-    fn add(&self, group: Fake) -> bool {
+    fn group_sched_in(&self, group: Fake) -> bool {
         self.assert_may_start(group);
         assert!(self.may_add.get(), "no begin_walk has allowed {group:?}");
         self.machine.group_sched_in(group)
     }
 
-    fn remove(&self, group: Fake) {
+    fn group_sched_out(&self, group: Fake) {
         self.assert_ours(group);
         assert!(self.machine.is_paused(), "the PMU is running");
         let was_exclusive = self.is_exclusive();
@@ -158,7 +158,7 @@ impl PmuContext<'static> for Share {
         }
     }
 
-    fn hand_over(&self, from: Fake, to: Fake) -> Result<(), Stat> {
+    fn hand_over(&self, from: Fake, to: Fake) -> Result<(), Refusal> {
         self.assert_ours(from);
         self.assert_may_start(to);
         assert_eq!(from.state(), State::Active, "{from:?} has no counters");
@@ -171,18 +171,18 @@ impl PmuContext<'static> for Share {
         let mut members = from.members().chain(to.members());
         let describe = |event: Fake| (event.request(), event.state() == State::Off);
         if !is_supported(from) || !is_supported(to) {
-            Err(Stat::RefusedUnsupported)
+            Err(Refusal::Unsupported)
         } else if members.any(|event| event.0.pending_disable.get()) {
             Err(Stat::RefusedPendingDisable)
         } else if from.members().map(describe).ne(to.members().map(describe)) {
-            Err(Stat::RefusedNoTwin)
+            Err(Refusal::Unlike)
         } else {
             self.machine.group_handover(from, to);
             Ok(())
         }
     }
 
-    fn fail(&self, group: Fake) {
+    fn set_error_state(&self, group: Fake) {
         self.assert_may_start(group);
         assert_eq!(group.class(), Class::Pinned, "{group:?} is to fail");
         self.machine.pinned_group_error(group);
@@ -193,11 +193,11 @@ impl PmuContext<'static> for Share {
         self.machine.pages.borrow_mut().push(group.0.id);
     }
 
-    fn is_waiting(&self) -> bool {
+    fn rotate_necessary(&self) -> bool {
         self.context().waiting.get()
     }
 
-    fn set_waiting(&self, waiting: bool) {
+    fn set_rotate_necessary(&self, waiting: bool) {
         self.context().waiting.set(waiting);
     }
 

@@ -3,9 +3,9 @@
 //! Events, cgroups and a tree that stand in for the kernel's.
 
 use policy::{
-    group::{Class, Group, Node, Shape, State},
-    index::{Fault, Home, Index},
-    tree::{Key, Tree},
+    index::group::{Class, Group, Node, Shape, State},
+    index::tree::{Key, Tree},
+    index::{Cache, Fault, Index},
 };
 use std::{
     cell::{Cell, RefCell},
@@ -110,7 +110,7 @@ pub struct Event {
     pub spec: Spec,
     pub id: usize,
     pub index: &'static Index<'static, Fake>,
-    pub home: Option<&'static Home<'static, Fake>>,
+    pub cache: Option<&'static Cache<'static, Fake>>,
     pub clock: &'static Cell<u64>,
     pub state: Cell<State>,
     pub pending_disable: Cell<bool>,
@@ -154,14 +154,14 @@ impl Fake {
         spec: Spec,
         id: usize,
         index: &'static Index<'static, Fake>,
-        home: Option<&'static Home<'static, Fake>>,
+        cache: Option<&'static Cache<'static, Fake>>,
         clock: &'static Cell<u64>,
     ) -> Self {
         Self(leak(Event {
             spec,
             id,
             index,
-            home,
+            cache,
             clock,
             state: Cell::new(State::Inactive),
             pending_disable: Cell::default(),
@@ -283,12 +283,16 @@ impl Group<'static> for Fake {
         }
     }
 
-    fn cgroup_home(self) -> Option<&'static Home<'static, Self>> {
-        self.0.home
+    fn cgroup_cache(self) -> Option<&'static Cache<'static, Self>> {
+        self.0.cache
     }
 
     fn same_cgroup(self, other: Self) -> bool {
         self.cgroup_id() == other.cgroup_id()
+    }
+
+    fn report(self, fault: Fault) {
+        panic!("{}", fault.name());
     }
 
     fn state(self) -> State {

@@ -9,7 +9,7 @@ use crate::{
     strategies::{history, seeded},
 };
 use policy::{
-    group::{Class, Group, State},
+    index::group::{Class, Group, State},
     settings::Policy,
 };
 use proptest::{prelude::*, test_runner::TestRunner};

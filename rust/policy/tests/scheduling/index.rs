@@ -7,9 +7,9 @@ use crate::{
     strategies::{any_group, seeded},
 };
 use policy::{
-    group::{Class, Group},
-    index::{Fault, Home, Index},
-    inherit,
+    index::group::{Class, Group},
+    index::{Cache, Fault, Index},
+    sched::inherit,
     settings::{Key, Settings},
 };
 use proptest::{collection::vec, prelude::*};
@@ -23,10 +23,10 @@ fn order(index: FakeIndex, class: Class) -> Vec<usize> {
         .collect()
 }
 
-/// A child's index of any-CPU groups whose parents have `tickets`.
+/// A child's index of any-CPU groups whose parents have `group indexes`.
 fn child(tickets: &[u64], settings: Settings, birth: u32) -> FakeIndex {
     let index = leak(Index::default());
-    for (id, &ticket) in tickets.iter().enumerate() {
+    for (id, &group_index) in tickets.iter().enumerate() {
         let group = Fake::new(
             Spec::new(Target::Task(None), 1),
             id,
@@ -40,7 +40,7 @@ fn child(tickets: &[u64], settings: Settings, birth: u32) -> FakeIndex {
         } else {
             assert!(inherit::append(group));
         }
-        inherit::copy_ticket(group, ticket);
+        inherit::copy_group_index(group, group_index);
         assert_eq!(index.verify(Class::Flexible), Ok(id + 1));
     }
     inherit::finish(index, settings, birth);
@@ -57,7 +57,7 @@ proptest! {
         steps in vec((any_group(), 0..3usize, proptest::option::weighted(0.4, 0..99usize)), 1..150)
     ) {
         let indexes: [FakeIndex; 3] = [(); 3].map(|()| leak(Index::default()));
-        let homes = PARENTS.map(|_| leak(Home::default()));
+        let caches = PARENTS.map(|_| leak(Cache::default()));
         let mut list: Vec<Fake> = Vec::new();
         for (id, (spec, pmu, victim)) in steps.into_iter().enumerate() {
             if let Some(victim) = victim.and_then(|victim| victim.checked_rem(list.len())) {
@@ -65,11 +65,11 @@ proptest! {
                 prop_assert_eq!(group.index().remove(group), Ok(()));
                 prop_assert_eq!(group.index().remove(group), Err(Fault::Missing));
             } else {
-                let home = match spec.target {
-                    Target::Cgroup(cgroup) => Some(homes[cgroup]),
+                let cache = match spec.target {
+                    Target::Cgroup(cgroup) => Some(caches[cgroup]),
                     _ => None,
                 };
-                let group = Fake::new(spec, id, indexes[pmu], home, leak(0.into()));
+                let group = Fake::new(spec, id, indexes[pmu], cache, leak(0.into()));
                 indexes[pmu].insert(group).unwrap();
                 list.push(group);
             }

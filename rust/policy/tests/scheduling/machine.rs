@@ -4,14 +4,14 @@
 
 use crate::{
     events::Effect,
-    exports::Share,
+    exports::Epc,
     fake::{ancestry, fits, leak, Fake, PARENTS},
     module::Module,
 };
 use policy::{
-    context::PmuState,
-    group::{Class, Group, State},
-    index::{Home, Index},
+    index::group::{Class, Group, State},
+    index::{Cache, Index},
+    sched::ops::PmuState,
     settings::{Key, Settings},
     stat::Stat,
 };
@@ -90,7 +90,7 @@ pub struct Machine {
     pub stats: RefCell<Vec<u64>>,
     scheduler: OnceCell<Box<dyn Scheduler>>,
     contexts: [Context; 2],
-    cgroups: [(Home<'static, Fake>, Cell<u64>); PARENTS.len()],
+    cgroups: [(Cache<'static, Fake>, Cell<u64>); PARENTS.len()],
     group_index: Cell<u64>,
     pauses: Cell<u32>,
 }
@@ -135,7 +135,7 @@ impl Machine {
         !is_task || self.task_runs.get()
     }
 
-    pub fn home(&self, cgroup: usize) -> &Home<'static, Fake> {
+    pub fn cache(&self, cgroup: usize) -> &Cache<'static, Fake> {
         &self.cgroups[cgroup].0
     }
 
@@ -198,12 +198,12 @@ impl Machine {
     }
 
     /// A context's share, if it can be found from the PMU.
-    pub fn share(&'static self, is_task: bool) -> Option<Share> {
+    pub fn epc(&'static self, is_task: bool) -> Option<Epc> {
         let found = match is_task {
             true => self.task_linked.get(),
             false => self.has_events(false),
         };
-        found.then(|| Share::new(self, is_task))
+        found.then(|| Epc::new(self, is_task))
     }
 
     pub fn send_to_back(&self, group: Fake) {
@@ -211,7 +211,7 @@ impl Machine {
         group.0.group_index.set(self.group_index.get());
     }
 
-    pub fn paused<R>(&self, work: impl FnOnce() -> R) -> R {
+    pub fn with_pmu_disabled<R>(&self, work: impl FnOnce() -> R) -> R {
         self.pauses.set(self.pauses.get() + 1);
         let result = work();
         self.pauses.set(self.pauses.get() - 1);
@@ -227,7 +227,7 @@ impl Machine {
             .set(self.timer.get().or(Some(self.now.get() + INTERVAL)));
     }
 
-    fn is_waiting(&self) -> bool {
+    fn rotate_necessary(&self) -> bool {
         self.context(false).waiting.get()
             || self.task_linked.get() && self.context(true).waiting.get()
     }
@@ -235,7 +235,7 @@ impl Machine {
     pub fn sched_out(&self, is_task: bool, class: Class) {
         let ctx = self.context(is_task);
         for group in ctx.active[class as usize].take() {
-            self.paused(|| self.group_sched_out(group, None));
+            self.with_pmu_disabled(|| self.group_sched_out(group, None));
         }
         if class == Class::Flexible {
             ctx.waiting.set(false);
@@ -244,7 +244,7 @@ impl Machine {
 
     fn sched_in(&'static self, is_task: bool, class: Class) {
         if !self.groups_of(is_task, class).is_empty() {
-            self.paused(|| self.scheduler().sched_in(self, is_task, class));
+            self.with_pmu_disabled(|| self.scheduler().sched_in(self, is_task, class));
         }
     }
 
@@ -267,7 +267,7 @@ impl Machine {
     }
 
     pub fn refill(&'static self) {
-        if self.is_waiting() {
+        if self.rotate_necessary() {
             self.scheduler().refill(self);
         }
     }
@@ -315,8 +315,8 @@ impl Machine {
 
     /// The multiplexing interrupt, if the timer is armed.
     pub fn tick(&'static self) {
-        let rotates = self.timer.get().is_some() && self.is_waiting();
-        let next = rotates.then(|| self.paused(|| self.scheduler().rotate(self)));
+        let rotates = self.timer.get().is_some() && self.rotate_necessary();
+        let next = rotates.then(|| self.with_pmu_disabled(|| self.scheduler().rotate(self)));
         self.timer.set(next.flatten().map(|ns| self.now.get() + ns));
     }
 

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The module's hooks: what `rust/scheduler.rs` does between the core and the policies.
+//! The module's hooks: what `rust/sched/scheduler.rs` does between the core and the policies.
 
 use crate::{
     events::Effect,
-    exports::Share,
+    exports::Epc,
     fake::{ancestry, Fake},
     machine::{Machine, Scheduler},
 };
 use policy::{
-    context::PmuContext,
-    group::{Class, Group},
-    schedule, switch,
+    index::group::{Class, Group},
+    sched::ops::PmuOps,
+    sched::{self, cgroup_switch},
 };
 use std::cell::Cell;
 
@@ -23,18 +23,18 @@ pub struct Module {
 
 impl Module {
     fn note_displaced(&self, machine: &'static Machine) {
-        let is_active = |task: Share| Class::BOTH.iter().any(|&c| task.active(c).next().is_some());
-        if machine.context(false).waiting.get() && machine.share(true).is_some_and(is_active) {
+        let is_active = |task: Epc| Class::BOTH.iter().any(|&c| task.active(c).next().is_some());
+        if machine.context(false).waiting.get() && machine.epc(true).is_some_and(is_active) {
             self.displaced.set(true);
         }
     }
 
-    fn with_shares<R>(
+    fn with_contexts<R>(
         &self,
         machine: &'static Machine,
-        work: impl FnOnce(Option<&Share>, Option<&Share>) -> R,
+        work: impl FnOnce(Option<&Epc>, Option<&Epc>) -> R,
     ) -> R {
-        let result = work(machine.share(false).as_ref(), machine.share(true).as_ref());
+        let result = work(machine.epc(false).as_ref(), machine.epc(true).as_ref());
         self.note_displaced(machine);
         result
     }
@@ -51,7 +51,7 @@ impl Scheduler for Module {
 
     fn group_add(&self, machine: &'static Machine, group: Fake) {
         let is_task = group.0.spec.is_task();
-        if schedule::promoted(group, machine.settings.get()) && machine.is_running(is_task) {
+        if sched::promoted(group, machine.settings.get()) && machine.is_running(is_task) {
             machine.context(is_task).waiting.set(true);
             machine.start_timer();
         }
@@ -63,12 +63,12 @@ impl Scheduler for Module {
     }
 
     fn sched_in(&self, machine: &'static Machine, is_task: bool, class: Class) {
-        let share = Share::new(machine, is_task);
-        let overtakes = schedule::overtakes(&share, class);
+        let epc = Epc::new(machine, is_task);
+        let overtakes = sched::overtakes(&epc, class);
         if overtakes {
-            schedule::sched_in_ahead(&Share::new(machine, false), &share);
+            sched::sched_in_ahead(&Epc::new(machine, false), &epc);
         } else {
-            schedule::sched_in(&share, class);
+            sched::sched_in(&epc, class);
         }
         if overtakes || !is_task {
             self.note_displaced(machine);
@@ -76,21 +76,21 @@ impl Scheduler for Module {
     }
 
     fn rotate(&self, machine: &'static Machine) -> Option<u64> {
-        self.with_shares(machine, schedule::rotate)
+        self.with_contexts(machine, sched::rotate)
     }
 
     fn place(&self, machine: &'static Machine, group: Fake) -> bool {
-        let share = Share::new(machine, group.0.spec.is_task());
-        let done = schedule::place(&share, group, machine.filter_match(group));
-        if done && !share.is_task() {
+        let epc = Epc::new(machine, group.0.spec.is_task());
+        let done = sched::place(&epc, group, machine.filter_match(group));
+        if done && !epc.is_task() {
             self.note_displaced(machine);
         }
         done
     }
 
     fn refill(&self, machine: &'static Machine) {
-        if schedule::refills(machine.settings.get()) {
-            self.with_shares(machine, schedule::refill);
+        if sched::refills(machine.settings.get()) {
+            self.with_contexts(machine, sched::refill);
         }
     }
 
@@ -102,12 +102,12 @@ impl Scheduler for Module {
     }
 
     fn cgroup_switch(&self, machine: &'static Machine, previous: usize, next: usize) -> bool {
-        let homes = |own, other| {
+        let caches = |own, other| {
             let unshared = ancestry(own).filter(move |c| !ancestry(other).any(|o| o == *c));
-            unshared.map(|cgroup| machine.home(cgroup))
+            unshared.map(|cgroup| machine.cache(cgroup))
         };
-        let share = Share::new(machine, false);
-        switch::switch(&share, homes(previous, next), homes(next, previous));
+        let epc = Epc::new(machine, false);
+        cgroup_switch::switch(&epc, caches(previous, next), caches(next, previous), drop);
         true
     }
 

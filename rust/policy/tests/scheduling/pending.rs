@@ -7,7 +7,7 @@ use crate::{
     machine::Machine,
 };
 use policy::{
-    group::{Group, State},
+    index::group::{Group, State},
     settings::Key,
 };
 

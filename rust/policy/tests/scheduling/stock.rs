@@ -9,8 +9,8 @@ use crate::{
     strategies::{seeded, steps, Step},
 };
 use policy::{
-    group::{Class, Group, State},
-    mixed::{place, Joining, Placement},
+    index::group::{Class, Group, State},
+    sched::mixed::{place, Joining, Placement},
     settings::Key,
     stat::Stat,
 };

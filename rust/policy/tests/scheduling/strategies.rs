@@ -6,7 +6,7 @@ use crate::{
     fake::{Fake, Spec, Target, PARENTS},
     machine::{Machine, FOREIGN_CPU},
 };
-use policy::{group::Group, settings::Key};
+use policy::{index::group::Group, settings::Key};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 pub fn seeded(cases: u32) -> ProptestConfig {

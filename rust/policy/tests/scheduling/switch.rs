@@ -7,7 +7,7 @@ use crate::{
     machine::{Machine, INTERVAL},
 };
 use policy::{
-    group::{Group, State},
+    index::group::{Group, State},
     settings::Key,
     stat::Stat,
 };

@@ -7,17 +7,17 @@ use crate::{
     fake::{fits, Caps, Fake, Spec, Target},
     machine::Machine,
 };
-use policy::group::{Group, State};
+use policy::index::group::{Group, State};
 
 impl Machine {
     fn add_event(&'static self, spec: Spec, leader: Option<Fake>) -> Fake {
         let ctx = self.context(spec.is_task());
-        let (home, clock) = match spec.target {
-            Target::Cgroup(cgroup) => (Some(self.home(cgroup)), self.cgroup_clock(cgroup)),
+        let (cache, clock) = match spec.target {
+            Target::Cgroup(cgroup) => (Some(self.cache(cgroup)), self.cgroup_clock(cgroup)),
             _ => (None, &ctx.clock),
         };
         let id = self.opened.replace(self.opened.get() + 1);
-        let event = Fake::new(spec, id, &ctx.index, home, clock);
+        let event = Fake::new(spec, id, &ctx.index, cache, clock);
         self.events.borrow_mut().push(event);
         self.cgroup_event_enable(event);
         if let Some(leader) = leader {
@@ -91,7 +91,7 @@ impl Machine {
     pub fn disable(&'static self, event: Fake) {
         self.event_function(event, || {
             if event.is_leader() {
-                self.paused(|| self.group_sched_out(event, None));
+                self.with_pmu_disabled(|| self.group_sched_out(event, None));
             }
             self.event_disable(event);
         });

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the policies ask of a PMU, as calls into the core.
+
+use super::{
+    cgroup::Cgroup,
+    leader::{index_slot, Leader},
+    pmu_context::PmuContext,
+    storage::{self, Stamped},
+    twin,
+};
+use crate::{
+    bindings,
+    policy::{
+        index::{
+            group::{Class, UNKNOWN},
+            Cache, Index,
+        },
+        sched::ops::{PmuOps, PmuState, Refusal},
+        settings::Settings,
+        stat::Stat,
+    },
+    sys::stats::Stats,
+};
+use kernel::cpu::CpuId;
+
+/// A [`PmuContext`] for the length of one hook.
+pub(crate) struct SchedCtx<'a> {
+    epc: PmuContext<'a>,
+    index: &'a Index<'a, Leader<'a>>,
+    stats: Stats,
+    cpu: u32,
+    settings: Settings,
+    /// `PERF_SCHED_*`, as the hook got them.
+    flags: u32,
+}
+
+impl<'a> SchedCtx<'a> {
+    /// The context of `epc` must be adopted, or the policies will see none of its groups.
+    #[inline(always)]
+    pub(crate) fn new(epc: PmuContext<'a>, settings: Settings, flags: u32) -> Self {
+        Self {
+            epc,
+            // SAFETY: The PMU context is valid and the lock guards its slot.
+            index: unsafe { Stamped::get(index_slot(epc.raw.as_ptr())) },
+            // SAFETY: Interrupts are off for `'a`.
+            stats: unsafe { Stats::local() },
+            cpu: CpuId::current().as_u32(),
+            settings,
+            flags,
+        }
+    }
+
+    pub(crate) fn epc(&self) -> PmuContext<'a> {
+        self.epc
+    }
+}
+
+impl<'a> PmuOps<'a> for SchedCtx<'a> {
+    type Group = Leader<'a>;
+
+    fn index(&self) -> &'a Index<'a, Leader<'a>> {
+        self.index
+    }
+
+    fn state(&self) -> &'a PmuState {
+        // SAFETY: The object is valid, and only its own CPU uses the slot, with interrupts off.
+        unsafe { Stamped::get(storage::cast(field_ptr!(self.epc.cpc(), hook_data))) }
+    }
+
+    fn settings(&self) -> Settings {
+        self.settings
+    }
+
+    fn count(&self, stat: Stat, amount: u64) {
+        self.stats.add(stat, amount);
+    }
+
+    fn cpu(&self) -> u32 {
+        self.cpu
+    }
+
+    fn is_task(&self) -> bool {
+        self.epc.raw.as_ptr() != field_ptr!(self.epc.cpc(), epc)
+    }
+
+    #[inline(always)]
+    fn cgroups(&self) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> {
+        // SAFETY: The context is this CPU's or its task's.
+        let running = unsafe { Cgroup::running_in(self.epc.context(), self.cpu) };
+        let mut caches = running.map(|cgroup| cgroup.caches(None));
+        core::iter::from_fn(move || caches.as_mut()?.next())
+    }
+
+    fn rotate_disable(&self) -> bool {
+        field!(self.epc.context(), rotate_disable) != 0
+    }
+
+    fn now(&self) -> u64 {
+        field!(self.epc.context(), time.stamp)
+    }
+
+    fn interval(&self) -> u64 {
+        field!(self.epc.cpc(), hrtimer_interval) as u64
+    }
+
+    fn active_oncpu(&self) -> u8 {
+        (field!(self.epc.cpc(), active_oncpu) as u32).min((UNKNOWN - 1).into()) as u8
+    }
+
+    fn is_exclusive(&self) -> bool {
+        field!(self.epc.cpc(), exclusive) != 0
+    }
+
+    /// True of the CPU's own counters. Other PMUs may draw on something that CPUs share.
+    fn is_predictable(&self) -> bool {
+        let pmu = field!(self.epc, pmu);
+        // SAFETY: A PMU outlives its contexts, and these fields are set when it registers.
+        let (kind, capabilities) = unsafe { ((*pmu).type_ as u32, (*pmu).capabilities as u32) };
+        kind == bindings::PERF_TYPE_RAW
+            || capabilities & bindings::PERF_PMU_CAP_EXTENDED_HW_TYPE != 0
+    }
+
+    #[inline(always)]
+    fn active(&self, class: Class) -> impl Iterator<Item = Leader<'a>> {
+        self.epc.active(class)
+    }
+
+    #[inline(always)]
+    fn rival_is_active(&self) -> bool {
+        let cpc = self.epc.cpc();
+        let rival = if self.is_task() {
+            cpc.cpu_epc()
+        } else {
+            cpc.task_epc()
+        };
+        rival.is_some_and(|rival| rival.active(Class::Flexible).next().is_some())
+    }
+
+    fn begin_walk(&self) -> bool {
+        // SAFETY: The context is locked and runs on this CPU.
+        unsafe { bindings::perf_hook_begin_walk(self.epc.raw.as_ptr(), self.flags) }
+    }
+
+    #[inline(always)]
+    fn with_pmu_disabled<R>(&self, work: impl FnOnce() -> R) -> R {
+        let pmu = field!(self.epc, pmu);
+        // SAFETY: The PMU is valid and interrupts are off.
+        unsafe { bindings::perf_pmu_disable(pmu) };
+        let result = work();
+        // SAFETY: As above, and it pairs with that call.
+        unsafe { bindings::perf_pmu_enable(pmu) };
+        result
+    }
+
+    fn group_sched_in(&self, group: Leader<'a>) -> bool {
+        // SAFETY: The group is valid and its context locked. The core checks the rest.
+        unsafe { bindings::perf_hook_group_sched_in(group.as_ptr()) }
+    }
+
+    fn group_sched_out(&self, group: Leader<'a>) {
+        // SAFETY: The group is valid and its context locked. The core checks the rest.
+        unsafe { bindings::perf_hook_group_sched_out(group.as_ptr()) }
+    }
+
+    fn hand_over(&self, from: Leader<'a>, to: Leader<'a>) -> Result<(), Refusal> {
+        // SAFETY: The groups are valid and their contexts locked. The core checks the rest.
+        let done = unsafe { bindings::perf_hook_group_try_handover(from.as_ptr(), to.as_ptr()) };
+        done.then_some(())
+            .ok_or_else(|| twin::refusal(from.event(), to.event()))
+    }
+
+    fn set_error_state(&self, group: Leader<'a>) {
+        // SAFETY: The group is valid and its context locked. The core checks the rest.
+        unsafe { bindings::perf_hook_group_error(group.as_ptr()) }
+    }
+
+    fn update_user_page(&self, group: Leader<'a>) {
+        // SAFETY: The group's context is locked.
+        unsafe { bindings::perf_hook_group_update_userpage(group.as_ptr()) }
+    }
+
+    fn rotate_necessary(&self) -> bool {
+        field!(self.epc, rotate_necessary) != 0
+    }
+
+    fn set_rotate_necessary(&self, waiting: bool) {
+        let flag = field_ptr!(self.epc, rotate_necessary);
+        // SAFETY: The context's lock guards the field.
+        unsafe { flag.write(waiting.into()) }
+    }
+
+    fn start_timer(&self) {
+        // Only this CPU changes `hrtimer_active`, with interrupts off.
+        if field!(self.epc.cpc(), hrtimer_active) == 0 {
+            // SAFETY: The object is this CPU's.
+            unsafe { bindings::perf_hook_start_timer(self.epc.cpc().raw.as_ptr()) }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Why a group is waiting.
+
+use crate::policy::{
+    index::group::{Flag, Group, UNKNOWN},
+    status::Status,
+};
+
+/// Why an enabled group is not on the PMU. `idle` says so if its task or cgroup is not running.
+///
+/// An obstacle that would still be there if it ran is the better answer: whoever asks is seldom
+/// running at the same time as the target.
+pub fn explain<'a>(group: impl Group<'a>, idle: Option<Status>) -> Status {
+    let index = group.index();
+    if group.is(Flag::Unfit) {
+        // Pinned groups hold `misfit_at` counters. If the group needs more, its size is the cause.
+        return if group.misfit_at.get() >= group.size.get() && group.misfit_at.get() != UNKNOWN {
+            Status::BehindPinned
+        } else {
+            Status::CannotFit
+        };
+    }
+    let has_waited = group.enabled() != group.running();
+    match (index.obstacle.get(), idle) {
+        (Status::Waiting, None) if group.is_exclusive() => Status::ExclusiveConflict,
+        (obstacle, None) => obstacle,
+        (obstacle, Some(Status::TaskNotRunning)) if obstacle != Status::Waiting && has_waited => {
+            obstacle
+        }
+        (_, Some(idle)) => idle,
+    }
+}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The `rust_rdt` PMU: memory bandwidth and cache occupancy on x86.
+//!
+//! This is the kernel's side of [`crate::policy::rmid`], which makes the decisions. It may use
+//! that and `sys`.
+//!
+//! Lock order: the CPU hotplug lock and perf's mutexes, then `MONITORS`, then resctrl's claim.
+//! A domain's raw lock nests inside all of those, the run queue's lock and `ctx->lock`, and no CPU
+//! holds two.
+
+#[cfg(CONFIG_X86_CPU_RESCTRL)]
+mod domain;
+#[cfg(CONFIG_X86_CPU_RESCTRL)]
+mod event;
+#[cfg(CONFIG_X86_CPU_RESCTRL)]
+mod hardware;
+#[cfg(CONFIG_X86_CPU_RESCTRL)]
+mod monitors;
+#[cfg(CONFIG_X86_CPU_RESCTRL)]
+mod pmu;
+
+use crate::sys::stats::counters;
+use kernel::prelude::*;
+
+counters! {
+    /// What the RMID pool has done.
+    pub(crate) enum Stat in Bandwidth {
+        Assigned => "rmids_assigned",
+        Recycled => "rmids_recycled",
+        Refused => "rmids_refused",
+        Recalled => "rmids_recalled",
+        Limbo => "rmids_sent_to_limbo",
+        BadReading => "rmid_readings_failed",
+    }
+}
+
+/// Keeps the PMU registered, if this machine can have it.
+pub(crate) struct Registration {
+    #[cfg(CONFIG_X86_CPU_RESCTRL)]
+    _pmu: Option<pmu::Pmu>,
+}
+
+impl Registration {
+    /// Registers the PMU, or says why not.
+    ///
+    /// # Safety
+    ///
+    /// Must be called only once.
+    #[cfg(CONFIG_X86_CPU_RESCTRL)]
+    pub(crate) unsafe fn new() -> Result<Self> {
+        let Some(hardware) = hardware::Description::probe() else {
+            pr_info!("no rust_rdt PMU: this CPU has no RDT monitoring\n");
+            return Ok(Self { _pmu: None });
+        };
+        // SAFETY: This function is called only once.
+        let pmu = unsafe { pmu::Pmu::register(hardware) }?;
+        Ok(Self { _pmu: Some(pmu) })
+    }
+
+    /// Says why there is no PMU.
+    ///
+    /// # Safety
+    ///
+    /// As for the version that registers it.
+    #[cfg(not(CONFIG_X86_CPU_RESCTRL))]
+    pub(crate) unsafe fn new() -> Result<Self> {
+        pr_info!("no rust_rdt PMU: it needs an x86 kernel with CONFIG_X86_CPU_RESCTRL\n");
+        Ok(Self {})
+    }
+}

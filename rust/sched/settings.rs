@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The settings that are in force.
+
+use crate::{
+    perf::machine,
+    policy::settings::{Key, Settings},
+};
+use kernel::{
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+};
+
+static SETTINGS: Atomic<u32> = Atomic::new(0);
+
+pub(crate) fn settings() -> Settings {
+    Settings {
+        bits: SETTINGS.load(Relaxed),
+    }
+}
+
+pub(crate) fn set(key: Key, text: &[u8]) -> Result {
+    loop {
+        let old = settings();
+        let Some(new) = old.with(key, text) else {
+            pr_info!("{} must be {}\n", key.name(), key.expects());
+            return Err(EINVAL);
+        };
+        if SETTINGS.cmpxchg(old.bits, new.bits, Relaxed).is_ok() {
+            if new != old {
+                // For one, nothing else would restart a timer that `rotation` has stopped.
+                machine::reschedule_all();
+            }
+            return Ok(());
+        }
+    }
+}
