@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,8 +32,9 @@ TROUBLE = re.compile(
     r"|unchecked MSR access|rust_kernel: panicked).*)",
     re.M,
 )
-# A test announces each NMI that it raises for nothing.
-EXCUSED = re.compile(r"injecting a spurious interrupt(.*?)NMI received for unknown reason", re.S)
+ANNOUNCED = re.compile(r"expecting a warning at (\w+)")
+# The one complaint that a test may provoke and that does not name its function.
+UNKNOWN_NMI = "NMI received for unknown reason"
 
 
 def _positive(text: str) -> int:
@@ -189,20 +191,25 @@ def _emulate(
     return not late.is_set()
 
 
-def _without_expected(console: str) -> str:
-    """The console, less the complaints that a test has announced there."""
-    for function in re.findall(r"expecting a warning at (\w+)", console):
-        console = re.sub(rf"WARNING: \S+ at {function}\+", "", console)
-    found = 1
-    while found:
-        console, found = EXCUSED.subn(r"\1", console)
-    return console
+def _trouble(console: str) -> str | None:
+    """The first complaint that no test has announced. An announcement excuses one."""
+    expected: Counter[str] = Counter()
+    for line in console.splitlines():
+        if announced := ANNOUNCED.search(line):
+            expected[announced[1]] += 1
+        elif trouble := TROUBLE.search(line):
+            warning = re.search(r"WARNING: \S+ at (\w+)\+", line)
+            function = warning[1] if warning else "unknown_nmi_error" * (UNKNOWN_NMI in line)
+            if not expected[function]:
+                return trouble[1]
+            expected[function] -= 1
+    return None
 
 
 def verdict(console: str, expired_after: int | None) -> int:
     status = re.search(r"^init: exit status (\d+)", console, re.M)
-    if trouble := TROUBLE.search(_without_expected(console)):
-        problem = f"the kernel reported: {trouble[1]}"
+    if trouble := _trouble(console):
+        problem = f"the kernel reported: {trouble}"
     elif expired_after:
         problem = f"the guest timed out after {expired_after} s. --timeout gives it longer"
     elif status:

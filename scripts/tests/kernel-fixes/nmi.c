@@ -48,7 +48,7 @@ TEST(late_nmi_stops_an_event_that_is_being_stopped, .tag = "nmi", .proof = "over
 
 		context("delay %ld", delay);
 		if (delay == MS)
-			file_write("/dev/kmsg", "injecting a spurious interrupt: a late one\n");
+			expect_warning(UNKNOWN_NMI);
 		took = run_out_and_disable(fd, delay);
 		length = length ?: took;
 		CHECK_EQ(model_pmu_interrupts() - interrupts, 1);

@@ -306,6 +306,10 @@ void module_prove(const char *counter);
 
 /* inject.c */
 
+#define UNKNOWN_NMI	"unknown_nmi_error"
+
+/* Has scripts/vm excuse one later warning of the kernel's @function. */
+void expect_warning(const char *function);
 /* model_pmu_spurious_interrupt(), without failing the guest if the kernel finds no cause. */
 void inject_spurious_interrupt(uint64_t status);
 

@@ -59,16 +59,16 @@ TEST(each_allocation_fails_in_turn, .tag = "failslab", .modes = MANUAL, .timeout
 	int fd = count_on(pair.cgroup[0]), nth = 0, refused = 0, explained = 0;
 	bool reached = true;
 
-	/* The kernel's loader warns when these run out of memory. */
-	file_write("/dev/kmsg", "expecting a warning at event_define_fields\n");
-	file_write("/dev/kmsg", "expecting a warning at jump_label_module_notify\n");
-	file_write("/dev/kmsg", "expecting a warning at jump_label_del_module\n");
 	file_write(FAILSLAB "/ignore-gfp-wait", "N");
 	file_write(FAILSLAB "/verbose", "0");
 	while (reached) {
 		int error;
 
 		context("allocation %d", ++nth);
+		/* The kernel's loader warns when these run out of memory. */
+		expect_warning("event_define_fields");
+		expect_warning("jump_label_module_notify");
+		expect_warning("jump_label_del_module");
 		error = load_with_failure(nth, &reached);
 		workers_take_turns(pair.workers, 2, SLICE, 2);
 		CHECK_EQ(event_count(fd), nth * worker_cost(SLICE, 2));

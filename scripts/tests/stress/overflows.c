@@ -109,7 +109,7 @@ void overflows_watch(struct arena *arena, bool may_delay)
 	unknown_nmis += count_in_log("NMI received for unknown reason");
 	CHECK_LE(unknown_nmis, load(arena->delays));
 	for (; may_delay && excuses < unknown_nmis + NMI_REPORTS; excuses++)
-		file_write("/dev/kmsg", "injecting a spurious interrupt, perhaps: a late one\n");
+		expect_warning(UNKNOWN_NMI);
 #endif
 	store(arena->delays_allowed, may_delay);
 }

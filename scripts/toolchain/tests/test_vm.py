@@ -84,7 +84,7 @@ class Verdict(unittest.TestCase):
 
     def test_each_announced_nmi_is_excused_once(self):
         lines = {
-            "a": "[ 1.0] injecting a spurious interrupt\n",
+            "a": "[ 1.0] expecting a warning at unknown_nmi_error\n",
             "n": "[ 1.0] Uhhuh. NMI received for unknown reason 21 on CPU 0.\n",
             "w": "[ 1.0] WARNING: at event_sched_in\n",
         }
