@@ -13,7 +13,7 @@ KBUILD = $(MAKE) -C '$(KDIR)' M='$(CURDIR)' $(KERNEL_FLAGS)
 PYTHON = PYTHONPATH=scripts python3 -m
 
 .PHONY: modules modules_install clean run test check lint bench soak dist distcheck help \
-	test-hardware python
+	test-hardware format rust-analyzer python
 
 modules:
 	@$(KERNEL_FLAGS) scripts/toolchain/check-kdir '$(KDIR)'
@@ -41,6 +41,12 @@ test: check
 
 check lint: python
 	@$(PYTHON) toolchain.$@ $(if $(filter $@,$(MAKECMDGOALS)),$(ARGS))
+
+format: python
+	@$(PYTHON) toolchain.lint --format
+
+rust-analyzer: python
+	@$(PYTHON) toolchain.analyzer
 
 bench: python
 	@scripts/bench/run $(ARGS)
@@ -75,6 +81,11 @@ help:
 	@echo '  make bench      benchmarks, C and Rust side by side'
 	@echo '  make soak       long random stress and fault injection, on debug kernels'
 	@echo '  make distcheck  build and run what make dist packs'
+	@echo
+	@echo 'For work on the code:'
+	@echo '  make format         format the Rust and the Python'
+	@echo '  make rust-analyzer  write rust-project.json for an editor'
+	@echo '  scripts/patch-tree  turn the patches into a git tree, and back'
 	@echo
 	@echo 'ARGS=...             options for test, check, lint, bench or soak; try ARGS=--help'
 	@echo "KSRC=PATH            a Linux 7.3.y tree or tarball to use instead of Debian's"

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """make distcheck: patch a tree, and build and run the module, as users of a release do."""
 
+import itertools
+import re
 import shutil
 import subprocess
 import unittest
@@ -19,6 +21,15 @@ modprobe rust_perf policy=stock
 perf stat -x, -e instructions true
 cd /sys/kernel/rust_perf
 grep . state policy stats /sys/module/rust_perf/version
+"""
+# The hooks only grow, so the module of this commit must keep working.
+FIRST_RELEASE = "aec3718"
+MULTIPLEX_CGROUPS = """set -e
+modprobe rust_perf check=1
+mkdir /sys/fs/cgroup/a /sys/fs/cgroup/b
+perf stat -x, -a -e r2c0,r3c0,r4c0,r5c0,r6c0,r7c0,r8c0,r9c0 --for-each-cgroup a,b \\
+    perf bench sched pipe -G a,b -l 5000
+cat /sys/kernel/rust_perf/state /sys/kernel/rust_perf/stats
 """
 
 
@@ -74,6 +85,15 @@ class Patching(unittest.TestCase):
         self.edit("include/linux/perf_hooks.h", "PERF_HOOKS_VERSION\t", "PERF_HOOKS_VERSION\t9")
         self.check_unchanged(1, "another version")
 
+    def test_each_fix_applies_alone(self) -> None:
+        patches = series.patches_in(kernel.PATCHES)
+        fixes = list(itertools.takewhile(lambda it: "PERF_HOOKS" not in it.read_text(), patches))
+        self.assertGreater(len(fixes), 5)
+        for fix in fixes:
+            line = ["patch", "-p1", "--fuzz=0", "--dry-run", "-d", self.tree, "-i", fix]
+            done = subprocess.run(list(map(str, line)), capture_output=True, text=True, check=False)
+            self.assertEqual(done.returncode, 0, f"{fix.name}: {done.stdout}")
+
     def test_another_series(self) -> None:
         self.edit("Makefile", "PATCHLEVEL = 3", "PATCHLEVEL = 4")
         self.check_unchanged(1, "is Linux 7.4")
@@ -119,17 +139,21 @@ class Packages(unittest.TestCase):
         self.shell(f"make -j{host.JOBS} -C {folder} KDIR={builds.OUTPUT} modules_install")
         self.check_installed()
 
+    def guest(self) -> vm.Guest:
+        """With whatever has been installed."""
+        flags = [f"--arch={ARCH.name}", "--icount", "--no-module", "--timeout=300"]
+        guest = vm.prepare(vm.parser().parse_args(flags))
+        for file in (*self.modules.rglob("*.ko"), *self.modules.rglob("modules.dep")):
+            guest.files[str(MODULES / file.relative_to(self.modules))] = file
+        return guest
+
     def check_installed(self) -> None:
         info = self.shell(f"modinfo -k {self.release} rust_perf")
         self.assertRegex(info, rf"(?m)^version: +{self.version}$")
         for parameter in ("policy", "rotation", "task_share", "check"):
             self.assertRegex(info, rf"(?m)^parm: +{parameter}:\w")
 
-        flags = [f"--arch={ARCH.name}", "--icount", "--no-module", "--timeout=300"]
-        guest = vm.prepare(vm.parser().parse_args(flags))
-        for file in (*self.modules.rglob("*.ko"), *self.modules.rglob("modules.dep")):
-            guest.files[str(MODULES / file.relative_to(self.modules))] = file
-        output = guest.output(USE_THE_MODULE)
+        output = self.guest().output(USE_THE_MODULE)
         self.assertRegex(output, r"(?m)^[1-9]\d*,,instructions,")
         self.assertRegex(output, r"stats:groups_placed [1-9]")
         for line in ("state:attached", "policy:stock", f"version:{self.version}"):
@@ -143,6 +167,16 @@ class Packages(unittest.TestCase):
         self.shell(f"git config --global safe.directory '*'; git clone file://{cache.CHECKOUT} new")
         self.install_from("new")
         self.assertEqual(self.shell("cd new; make -s dist >/dev/null; git status --porcelain"), "")
+
+    def test_the_first_release_runs_on_these_hooks(self) -> None:
+        clone = f"git config --global safe.directory '*'; git clone file://{cache.CHECKOUT} old"
+        self.shell(f"{clone}; git -C old checkout {FIRST_RELEASE}")
+        self.shell(f"make -j{host.JOBS} -C old KDIR={builds.OUTPUT} modules_install")
+        output = self.guest().output(MULTIPLEX_CGROUPS)
+        for counter in ("groups_placed", "rotations", "groups_handed_over"):
+            self.assertRegex(output, rf"(?m)^{counter} [1-9]")
+        self.assertRegex(output, r"(?m)^attached$")
+        self.assertEqual(len(re.findall(r"(?m)^[1-9]\d*,,r[0-9a-f]+,[ab],", output)), 2 * 8)
 
     def test_dkms(self) -> None:
         mounts = {}

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from toolchain import cache, check, emulator, host, kernel, module, root, sources
+from toolchain import cache, check, emulator, host, kernel, module, root, series, sources
 from toolchain.arch import ARCHES
 from toolchain.progress import StepFailed, step
 
@@ -16,7 +16,7 @@ RUFF = "0.12.12"
 NOT_FOR_USER_SPACE = (
     "CAMELCASE,EMBEDDED_FUNCTION_NAME,NEW_TYPEDEFS,PREFER_DEFINED_ATTRIBUTE_MACRO,VOLATILE"
 )
-# The first patch adds to perf_event.h, and follows that file's own style.
+# The patch that adds storage to perf_event.h follows that file's own style.
 HEADER_STYLE = "MACRO_ARG_UNUSED,SPACING"
 
 
@@ -43,8 +43,8 @@ def _passes(*line: str | Path, env: dict[str, str] | None = None) -> bool:
     return not subprocess.call(root.command(line, env=env), stdin=subprocess.DEVNULL)
 
 
-def _rustfmt() -> bool:
-    return _passes("rustfmt", "--check", *_files("*.rs"))
+def _rustfmt(*arguments: str) -> bool:
+    return _passes("rustfmt", *arguments, *_files("*.rs"))
 
 
 def _clippy_policy() -> bool:
@@ -67,13 +67,15 @@ def _checkpatch() -> bool:
     linux = sources.linux()
     ours = [f"{linux}/scripts/checkpatch.pl", f"--root={linux}", "--show-types"]
     qemu = [f"{sources.qemu()}/scripts/checkpatch.pl", "--no-tree"]
-    first, *others = _patches(kernel.PATCHES)
+    patches = series.patches_in(kernel.PATCHES)
+    storage = [patch for patch in patches if "+# define PERF_HOOK_DATA" in patch.read_text()]
+    others = [patch for patch in patches if patch not in storage]
     runs = [
-        ([*ours, f"--ignore=FILE_PATH_CHANGES,{HEADER_STYLE}"], [first]),
+        ([*ours, f"--ignore=FILE_PATH_CHANGES,{HEADER_STYLE}"], storage),
         ([*ours, "--ignore=FILE_PATH_CHANGES"], others),
         ([*ours, "--file"], _files("*.[ch]", "rust")),
         ([*ours, "--file", f"--ignore={NOT_FOR_USER_SPACE}"], _files("*.[ch]", "scripts")),
-        (qemu, _patches(emulator.FOLDER / "patches")),
+        (qemu, series.patches_in(emulator.PATCHES)),
     ]
     common = ["--quiet", "--terse", "--no-signoff"]
     # Seeing our repository, checkpatch would take the kernel's tree for one too.
@@ -81,22 +83,18 @@ def _checkpatch() -> bool:
     return all([_passes("perl", *line, *common, *files, env=env) for line, files in runs])
 
 
-def _patches(folder: Path) -> list[Path]:
-    return _files("*.patch", str(folder))
-
-
 def _shellcheck() -> bool:
     return _passes("shellcheck", "--external-sources", *_scripts(".sh", b"sh"))
 
 
-def _ruff() -> bool:
+def _ruff(*arguments: str) -> bool:
     def install(folder: Path) -> None:
         script = 'python3 -m venv /tmp/pip && /tmp/pip/bin/pip install --target "$@"'
         command = ["sh", "-c", script, "sh", str(folder), f"ruff=={RUFF}"]
         step("installing ruff", root.command(command, env={"PIP_CERT": str(root.CERTIFICATES)}))
 
     ruff = cache.entry(cache.CACHE / "programs" / f"ruff-{RUFF}", install) / "bin/ruff"
-    return _passes(ruff, "check", "--quiet", "--no-cache", *_scripts(".py", b"python3"))
+    return _passes(ruff, *arguments, "--quiet", "--no-cache", *_scripts(".py", b"python3"))
 
 
 def _mypy() -> bool:
@@ -110,9 +108,9 @@ def _sphinx() -> bool:
 
 
 LINTERS: dict[str, Callable[[], bool]] = {
-    "rustfmt": _rustfmt,
+    "rustfmt": lambda: _rustfmt("--check"),
     "shellcheck": _shellcheck,
-    "ruff": _ruff,
+    "ruff": lambda: _ruff("check"),
     "mypy": _mypy,
     "checkpatch": _checkpatch,
     "sphinx": _sphinx,
@@ -124,10 +122,14 @@ LINTERS: dict[str, Callable[[], bool]] = {
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make lint", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(LINTERS)}")
-    names = parser.parse_args().names or list(LINTERS)
+    parser.add_argument("--format", action="store_true", help="format Rust and Python instead")
+    options = parser.parse_args()
+    names = options.names or list(LINTERS)
     if unknown := set(names) - LINTERS.keys():
         parser.error(f"no linter '{min(unknown)}': choose from {', '.join(LINTERS)}")
     root.install(*PACKAGES)
+    if options.format:
+        return int(not all([_rustfmt(), _ruff("format")]))
     failed = []
     for name in names:
         host.say(f"lint: {name}")

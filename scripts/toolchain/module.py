@@ -37,6 +37,13 @@ def build(arch: Arch, tree: builds.Build, edit: Callable[[Sources], Sources] | N
     return cache.entry(cache.CACHE / "modules" / key, compile_module) / NAME
 
 
+def bindings(arch: Arch, tree: builds.Build) -> Path:
+    """What bindgen makes of this checkout's headers."""
+    with _workspace(tree, "module", _read_sources()) as work:
+        _kbuild(f"building {NAME} for {arch.name}", arch, tree, work)
+        return work.output / "rust/bindings/generated.rs"
+
+
 def clippy(arch: Arch, tree: builds.Build) -> None:
     with _workspace(tree, "clippy", _read_sources()) as work:
         title = f"running clippy on {NAME} for {arch.name}"
