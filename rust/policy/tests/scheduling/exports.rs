@@ -126,7 +126,7 @@ impl PmuOps<'static> for Epc {
     }
 
     fn rival_is_active(&self) -> bool {
-        let rival = self.machine.share(!self.is_task);
+        let rival = self.machine.epc(!self.is_task);
         rival.is_some_and(|rival| rival.active(Class::Flexible).next().is_some())
     }
 
@@ -172,11 +172,10 @@ impl PmuOps<'static> for Epc {
         let describe = |event: Fake| (event.request(), event.state() == State::Off);
         if !is_supported(from) || !is_supported(to) {
             Err(Refusal::Unsupported)
-        } else if members.any(|event| event.0.pending_disable.get()) {
-            Err(Stat::RefusedPendingDisable)
         } else if from.members().map(describe).ne(to.members().map(describe)) {
             Err(Refusal::Unlike)
         } else {
+            assert!(!members.any(|event| event.0.pending_disable.get()));
             self.machine.group_handover(from, to);
             Ok(())
         }

@@ -84,7 +84,7 @@ fn mixes_that_the_c_core_gets_wrong() {
 fn the_task_gets_its_share_only_when_the_operator_says_so() {
     assert_within(&shares("c1x6 t1x2", 1000, &[])[6..], 0.0, 0.0);
     for share in [10, 50, 100] {
-        let shares = shares("c1x6 t1x2", 2000, &[(Key::TaskShare, &epc.to_string())]);
+        let shares = shares("c1x6 t1x2", 2000, &[(Key::TaskShare, &share.to_string())]);
         let expected = f64::from(share) / 100.0;
         assert_within(&shares[6..], expected - 0.03, expected + 0.03);
         assert_within(&shares[..6], 1.0 - expected / 3.0 - 0.03, 1.0);
