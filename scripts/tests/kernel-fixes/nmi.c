@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Overflow NMIs that stop events. Without the patch that it names, each case makes the kernel warn. */
+/* Ill-timed overflow NMIs. Without the patch that it names, each case makes the kernel warn. */
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+
 #include "model.h"
 #include "test.h"
 
@@ -74,4 +78,37 @@ TEST(throttle_stops_a_sibling_that_has_overflowed, .tag = "nmi", .proof = "overf
 	event_disable(leader);
 	file_write(SAMPLE_RATE, usual_rate);
 	CHECK_GE(ring_count(&ring, PERF_RECORD_THROTTLE), 1);
+}
+
+static volatile sig_atomic_t sigtraps;
+
+static void on_sigtrap(int signal)
+{
+	sigtraps++;
+}
+
+static void *take_turns(void *unused)
+{
+	for (int i = 0; i < 2000; i++)
+		sched_yield();
+	return NULL;
+}
+
+/* "perf: Send the SIGTRAP of an NMI that follows a swap of contexts" */
+TEST(sigtrap_overflows_in_a_switch_between_clones, .tag = "nmi", .proof = "overflows_handled")
+{
+	struct perf_event_attr attr = inherited(instructions());
+	pthread_t thread;
+
+	/* A prime, so that the overflows fall all over the switch. */
+	attr.sample_period = 20011;
+	attr.sigtrap = 1;
+	attr.remove_on_exec = 1;
+	signal(SIGTRAP, on_sigtrap);
+	run_realtime();
+	event_open(attr, SELF, -1);
+	CHECK_EQ(pthread_create(&thread, NULL, take_turns, NULL), 0);
+	take_turns(NULL);
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+	CHECK_GE(sigtraps, 100);
 }
