@@ -28,7 +28,7 @@ static const struct {
 	[THROTTLES]		= { "throttle records", 2000 },
 	[LATE_INTERRUPTS]	= { "overflow interrupts delayed", 1000, EMULATOR },
 	[SIGTRAPS]		= { "SIGTRAPs delivered", 1000 },
-	[PRCTL_STOPS]		= { "events stopped and started by prctl", 10000 },
+	[PRCTL_STOPS]		= { "events stopped and started by prctl", 20000 },
 	[REMOVED_ON_EXEC]	= { "events removed on exec", 5000 },
 	[ENABLED_ON_EXEC]	= { "events enabled on exec", 5000 },
 	[SWAPS]			= { "cloned contexts swapped", 2000 },
