@@ -80,11 +80,11 @@ TEST(throttle_stops_a_sibling_that_has_overflowed, .tag = "nmi", .proof = "overf
 	CHECK_GE(ring_count(&ring, PERF_RECORD_THROTTLE), 1);
 }
 
-static volatile sig_atomic_t sigtraps;
+static long sigtraps;
 
 static void on_sigtrap(int signal)
 {
-	sigtraps++;
+	__atomic_fetch_add(&sigtraps, 1, __ATOMIC_RELAXED);
 }
 
 static void *take_turns(void *unused)

@@ -50,7 +50,8 @@ static struct perf_event_attr random_hardware(struct user *user)
 		return hw_event(PERF_COUNT_HW_CPU_CYCLES);
 	if (choice < 24 || !user->arena->emulated)
 		return instructions();
-	return of_kind(instructions(), rng_below(&user->rng, choice < 36 ? COMMON_KINDS : EVENT_KINDS));
+	return of_kind(instructions(),
+		       rng_below(&user->rng, choice < 36 ? COMMON_KINDS : EVENT_KINDS));
 }
 
 static struct perf_event_attr random_software(struct user *user)
@@ -59,9 +60,10 @@ static struct perf_event_attr random_software(struct user *user)
 		PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_TASK_CLOCK, PERF_COUNT_SW_PAGE_FAULTS,
 		PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_COUNT_SW_CPU_MIGRATIONS, PERF_COUNT_SW_DUMMY,
 	};
-
 	/* The last two hardly ever overflow. */
-	return sw_event(configs[rng_below(&user->rng, ARRAY_SIZE(configs) - 2 * !!user->burst_left)]);
+	int choices = ARRAY_SIZE(configs) - (user->burst_left ? 2 : 0);
+
+	return sw_event(configs[rng_below(&user->rng, choices)]);
 }
 
 static void choose_source(struct user *user, struct event *event)
@@ -70,7 +72,8 @@ static void choose_source(struct user *user, struct event *event)
 	static const int lasting[] = { 64, 86, 91, 94, 100 };
 	static const int burst_leader[] = { 26, 40, 92, 100, 100 };
 	static const int burst_sibling[] = { 35, 65, 90, 96, 100 };
-	const int *ends = !user->burst_left ? lasting : event->leader ? burst_sibling : burst_leader;
+	const int *ends = !user->burst_left ? lasting :
+			  event->leader ? burst_sibling : burst_leader;
 	struct arena *arena = user->arena;
 	struct rng *rng = &user->rng;
 	int choice = rng_below(rng, 100), rdt_type = load(arena->rdt_type);
@@ -107,7 +110,7 @@ static void choose_source(struct user *user, struct event *event)
 	}
 }
 
-/* Slow outside bursts: an emulated CPU must get its work done between the samples of many events. */
+/* Slow outside bursts: an emulated CPU must get work done between the samples of many events. */
 uint64_t random_period(struct user *user, const struct event *event)
 {
 	bool is_clock = event->source == SOFTWARE && event->attr.config <= PERF_COUNT_SW_TASK_CLOCK;
@@ -168,7 +171,8 @@ void choose_attr(struct user *user, struct event *event)
 
 	choose_source(user, event);
 	/* With this, a tracepoint counts nothing and rust_rdt is refused. */
-	attr->exclude_kernel = rng_percent(rng, unprivileged ? 90 : event->source > SOFTWARE ? 3 : 25);
+	attr->exclude_kernel = rng_percent(rng, unprivileged ? 90 :
+					   event->source > SOFTWARE ? 3 : 25);
 	attr->disabled = rng_percent(rng, burst ? 40 : 15);
 	attr->enable_on_exec = rng_percent(rng, 10);
 	attr->remove_on_exec = !attr->enable_on_exec && rng_percent(rng, 10);

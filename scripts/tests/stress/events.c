@@ -46,7 +46,9 @@ static void choose_target(struct user *user, struct event *event)
 	if (kind < 45) {
 		pid_t pid = kind < 37 ? 0 : load(user->arena->pids[rng_below(rng, USERS)]);
 
-		event->target = on_task(pid, rng_percent(rng, user->burst_left ? 80 : 50) ? -1 : cpu);
+		if (rng_percent(rng, user->burst_left ? 80 : 50))
+			cpu = -1;
+		event->target = on_task(pid, cpu);
 	} else if (kind < 58) {
 		event->target = on_cpu(cpu);
 	} else {
@@ -190,7 +192,8 @@ void op_ioctl(struct user *user, struct event *event)
 	case 7:
 		ioctl(event->fd, PERF_EVENT_IOC_RESET, scope);
 		for_each_event(member, user)
-			member->was_reset |= member == event || (scope && may_share_group(member, event));
+			if (member == event || (scope && may_share_group(member, event)))
+				member->was_reset = true;
 		break;
 	case 8:
 		if (event->ring.page)

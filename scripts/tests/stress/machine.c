@@ -147,7 +147,8 @@ static void disturb_module(struct arena *arena, struct rng *rng, bool may_unload
 	const char *value, *name = random_setting(rng, &value);
 
 	if (arena->stay % 2 == 0) {
-		change_hands(arena, rng, format("check=%d %s=%s", rng_percent(rng, 70), name, value));
+		change_hands(arena, rng,
+			     format("check=%d %s=%s", rng_percent(rng, 70), name, value));
 		begin_stay(arena);
 		return;
 	}
@@ -186,7 +187,7 @@ long machine_disturb(struct arena *arena, struct rng *rng, long done, long wante
 	stay = arena->stay;
 	if (stay % 2)
 		CHECK_STR(module_get("state"), "attached");
-	/* Even if the loads are behind, each stay has at least half of its share of the operations. */
+	/* Even if the loads are behind, each stay has half of its share of the operations. */
 	if (arena->reloads)
 		disturb_module(arena, rng, (loads + 1) * wanted <= arena->reloads * done &&
 			       2 * (done - stay_began) * arena->reloads >= wanted);

@@ -36,9 +36,10 @@ static void on_sigio(int signal, siginfo_t *info, void *unused)
 
 void catch_signals(struct user *user)
 {
-	struct sigaction action = { .sa_sigaction = on_sigtrap, .sa_flags = SA_SIGINFO | SA_RESTART };
+	struct sigaction action = { .sa_flags = SA_SIGINFO | SA_RESTART };
 
 	signalled = user;
+	action.sa_sigaction = on_sigtrap;
 	SYS(sigaction(SIGTRAP, &action, NULL));
 	action.sa_sigaction = on_sigio;
 	SYS(sigaction(SIGIO, &action, NULL));

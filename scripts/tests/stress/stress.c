@@ -12,7 +12,7 @@
 
 #define BRIEF 5000
 #define REPORT_EVERY 25000
-/* A run that has not yet reached everything often enough goes on, for up to this many operations. */
+/* A run in which something is still too rare goes on for up to this many operations. */
 #define GRACE 30000
 #define A_DAY (24 * 60 * 60)
 
@@ -64,7 +64,8 @@ static void run_stress(long operations, long wanted_loads, int slowdown)
 		context("SEED=%lu, after %ld operations", arena->seed, done);
 		/* A warning on the console can then be placed in the run. */
 		if (done / REPORT_EVERY != before / REPORT_EVERY)
-			file_write("/dev/kmsg", format("stress: %ld operations, %ld loads\n", done, loads));
+			file_write("/dev/kmsg",
+				   format("stress: %ld operations, %ld loads\n", done, loads));
 		/* Until interrupts are delayed, nothing excuses an NMI of unknown reason. */
 		overflows_watch(arena, done > wanted / 5);
 		loads = machine_disturb(arena, &rng, done, wanted);

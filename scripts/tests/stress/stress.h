@@ -105,9 +105,18 @@ struct user {
 	struct event events[MAX_EVENTS];
 };
 
-#define for_each_event(pos, user) \
-	for (struct event *pos = (user)->events; pos < (user)->events + MAX_EVENTS; pos++) \
-		if (pos->fd)
+/* The first slot in use from @slot on, or NULL. */
+static inline struct event *open_from(struct user *user, struct event *slot)
+{
+	for (; slot < user->events + MAX_EVENTS; slot++)
+		if (slot->fd)
+			return slot;
+	return NULL;
+}
+
+#define for_each_event(pos, user)						\
+	for (struct event *pos = open_from(user, (user)->events); pos;		\
+	     pos = open_from(user, pos + 1))
 
 /* attr.c */
 void find_tracepoints(struct arena *arena);

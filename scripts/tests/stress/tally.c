@@ -38,10 +38,14 @@ static const struct {
 	[LOADS_IN_HOTPLUG]	= { "loads during hotplug", 25, RELOADS },
 	[UNLOADS_IN_HOTPLUG]	= { "unloads during hotplug", 25, RELOADS },
 	[ROTATIONS]		= { "rotations in Rust", 1000, MODULE, "rotations" },
-	[QUICK_PLACEMENTS]	= { "quick placements", 1000, FAIR_POLICY, "quick_placements" },
-	[FAST_SWITCHES]		= { "fast cgroup switches", 1000, MODULE, "cgroup_switches_fast" },
-	[INHERITED]		= { "contexts inherited in Rust", 5000, MODULE, "contexts_inherited" },
-	[OVERFLOWS]		= { "overflows handled in Rust", 500, MODULE, "overflows_handled" },
+	[QUICK_PLACEMENTS]	= { "quick placements", 1000, FAIR_POLICY,
+				    "quick_placements" },
+	[FAST_SWITCHES]		= { "fast cgroup switches", 1000, MODULE,
+				    "cgroup_switches_fast" },
+	[INHERITED]		= { "contexts inherited in Rust", 5000, MODULE,
+				    "contexts_inherited" },
+	[OVERFLOWS]		= { "overflows handled in Rust", 500, MODULE,
+				    "overflows_handled" },
 };
 
 void tally(struct arena *arena, enum tally what)

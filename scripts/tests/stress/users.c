@@ -107,8 +107,10 @@ static void use_events(void *arg)
 void users_start(struct arena *arena)
 {
 	for (int i = 0; i < USERS; i++) {
+		struct user user = { .arena = arena, .index = i };
+
 		pin_to_cpu(i % arena->cpus);
-		store(arena->pids[i], spawn(use_events, &(struct user){ .arena = arena, .index = i }));
+		store(arena->pids[i], spawn(use_events, &user));
 	}
 	pin_to_cpu(0);
 }
