@@ -8,9 +8,10 @@
 //! # Locking
 //!
 //! A handle with the lifetime `'a` exists only while the lock of its context is held with
-//! interrupts off. Only a hook's entry point makes the first handle, and all others are
-//! reached from it. So holding one is the proof that its fields, and the module's storage in it,
-//! are ours to use. The exception is [`side_band`], whose readers rely on RCU.
+//! interrupts off. Only a hook's entry point, or [`machine::for_each_event`], makes the first
+//! handle, and all others are reached from it. So holding one is the proof that its fields, and the
+//! module's storage in it, are ours to use. The exception is [`side_band`], whose readers rely on
+//! RCU.
 //!
 //! The core checks what is asked of it in turn. A call that is wrong for the state of a group
 //! changes nothing and ends the module's scheduling, so these functions are safe for any caller.

@@ -4,9 +4,10 @@
 
 use kernel::ffi::c_int;
 
+use super::count_causes;
 use super::msr::Msr;
 use super::pmu::Pmu;
-use crate::overflow::event::{Counter, Regs};
+use crate::overflow::event::Regs;
 
 /// Handles an NMI, and returns the number of overflows found.
 ///
@@ -16,14 +17,11 @@ pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     let paused = pmu.pause();
     Msr::AMD_GLOBAL_CONTROL.write(0);
 
-    let mut handled: c_int = 0;
     let status = Msr::AMD_GLOBAL_STATUS.read();
+    // A counter that has been stopped since it overflowed has raised an NMI all the same.
+    let overflows = status & pmu.general_counters();
     if status != 0 {
-        let overflows = status & pmu.general_counters() & pmu.active();
-        for counter in pmu.counters(overflows) {
-            handled = handled.saturating_add(counter.is_active().into());
-            counter.serve(counter.read(), regs);
-        }
+        pmu.serve(overflows, regs);
         Msr::AMD_GLOBAL_STATUS_CLEAR.write(status);
         pmu.count_interrupt();
     }
@@ -31,5 +29,5 @@ pub(super) fn handle(pmu: Pmu<'_>, regs: Regs) -> c_int {
     if pmu.resume(paused) {
         Msr::AMD_GLOBAL_CONTROL.write(pmu.global_enable());
     }
-    handled
+    count_causes(overflows)
 }

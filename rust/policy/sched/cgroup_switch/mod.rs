@@ -124,6 +124,7 @@ fn swap<'a, C: PmuOps<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Group>) 
             break false;
         }
         end_wait(new);
+        // A part of a counter in `stats`, and those wrap.
         handed = handed.wrapping_add(1);
         match (from.ready().around(old), to.ready().around(new)) {
             (Some(a), Some(b)) if a != first_old && b != first_new => (old, new) = (a, b),
@@ -173,7 +174,7 @@ fn follow<'a, C: PmuOps<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Group>
         }
         end_wait(new);
         new.set(Flag::Followed, !in_turn);
-        (next, handed) = (list.around(new), handed.wrapping_add(1));
+        (next, handed) = (list.around(new), handed.saturating_add(1));
         true
     });
     ctx.count(Stat::GroupsHandedOver, handed);

@@ -204,9 +204,11 @@ impl Machine {
     }
 
     /// An overflow has used up what `PERF_EVENT_IOC_REFRESH` allowed. In an inactive event that
-    /// stands for one that comes the moment the event is added.
+    /// stands for one that comes the moment the event is added. A counting event has none.
     pub fn disable_inatomic(&self, event: Fake) {
-        event.0.pending_disable.set(event.state() != State::Off);
+        let samples = event.0.spec.sampling || event.0.spec.size == 0;
+        let is_due = samples && event.state() != State::Off;
+        event.0.pending_disable.set(is_due);
     }
 
     /// Stops the counters of a sampling group, which stays active, until it is next added.

@@ -16,7 +16,7 @@ use policy::{
 };
 use std::{cell::Cell, iter};
 
-/// The CPU's share of the PMU, or the task's, for the length of one hook.
+/// The CPU's PMU context, or the task's, for the length of one hook.
 pub struct Epc {
     machine: &'static Machine,
     is_task: bool,

@@ -24,9 +24,9 @@ fn order(index: FakeIndex, class: Class) -> Vec<usize> {
 }
 
 /// A child's index of any-CPU groups whose parents have `group indexes`.
-fn child(tickets: &[u64], settings: Settings, birth: u32) -> FakeIndex {
+fn child(parents: &[u64], settings: Settings, birth: u32) -> FakeIndex {
     let index = leak(Index::default());
-    for (id, &group_index) in tickets.iter().enumerate() {
+    for (id, &group_index) in parents.iter().enumerate() {
         let group = Fake::new(
             Spec::new(Target::Task(None), 1),
             id,
@@ -44,7 +44,7 @@ fn child(tickets: &[u64], settings: Settings, birth: u32) -> FakeIndex {
         assert_eq!(index.verify(Class::Flexible), Ok(id + 1));
     }
     inherit::finish(index, settings, birth);
-    assert_eq!(index.verify(Class::Flexible), Ok(tickets.len()));
+    assert_eq!(index.verify(Class::Flexible), Ok(parents.len()));
     index
 }
 
@@ -86,12 +86,12 @@ proptest! {
 
     #[test]
     fn a_child_under_stock_has_its_parents_order(
-        tickets in Just((1..30u64).map(|n| n << 29).collect::<Vec<_>>()).prop_shuffle()
+        parents in Just((1..30u64).map(|n| n << 29).collect::<Vec<_>>()).prop_shuffle()
     ) {
         let stock = Settings::default().with(Key::Policy, b"stock").unwrap();
-        let mut expected: Vec<_> = (0..tickets.len()).collect();
-        expected.sort_by_key(|&id| tickets[id]);
-        prop_assert_eq!(order(child(&tickets, stock, 0), Class::Flexible), expected);
+        let mut expected: Vec<_> = (0..parents.len()).collect();
+        expected.sort_by_key(|&id| parents[id]);
+        prop_assert_eq!(order(child(&parents, stock, 0), Class::Flexible), expected);
     }
 
     /// Each child lives for one window of six. Every `stride`th is of the kind that matters.

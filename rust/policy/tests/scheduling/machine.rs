@@ -92,7 +92,7 @@ pub struct Machine {
     contexts: [Context; 2],
     cgroups: [(Cache<'static, Fake>, Cell<u64>); PARENTS.len()],
     group_index: Cell<u64>,
-    pauses: Cell<u32>,
+    pmu_disable_count: Cell<u32>,
 }
 
 impl Machine {
@@ -197,7 +197,7 @@ impl Machine {
         events.iter().any(|event| event.0.spec.is_task() == is_task)
     }
 
-    /// A context's share, if it can be found from the PMU.
+    /// A PMU context, if it can be found from the PMU.
     pub fn epc(&'static self, is_task: bool) -> Option<Epc> {
         let found = match is_task {
             true => self.task_linked.get(),
@@ -212,14 +212,14 @@ impl Machine {
     }
 
     pub fn with_pmu_disabled<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.pauses.set(self.pauses.get() + 1);
+        self.pmu_disable_count.set(self.pmu_disable_count.get() + 1);
         let result = work();
-        self.pauses.set(self.pauses.get() - 1);
+        self.pmu_disable_count.set(self.pmu_disable_count.get() - 1);
         result
     }
 
     pub fn is_paused(&self) -> bool {
-        self.pauses.get() != 0
+        self.pmu_disable_count.get() != 0
     }
 
     pub fn start_timer(&self) {
