@@ -44,10 +44,10 @@ impl<'a> CpuContext<'a> {
         const _: () = assert!(offset_of!(perf_cpu_pmu_context, epc) == 0);
         self.context().pmu_contexts().filter_map(move |epc| {
             // SAFETY: Each PMU context of a CPU is the start of that CPU's `perf_cpu_pmu_context`.
-            let pmu = unsafe { CpuPmuContext::new(self, epc.as_ptr().cast()) };
+            let cpc = unsafe { CpuPmuContext::new(self, epc.as_ptr().cast()) };
+            let has_cgroups = field!(cpc, epc.nr_cgroups) != 0;
             // SAFETY: It belongs to the CPU's context, on whose list we found it.
-            (field!(pmu, epc.nr_cgroups) != 0)
-                .then(|| unsafe { PmuContext::new(pmu, epc.as_ptr()) })
+            has_cgroups.then(|| unsafe { PmuContext::new(cpc, epc.as_ptr()) })
         })
     }
 

@@ -32,7 +32,9 @@ def _git(tree: Path, *arguments: str | Path) -> str:
     line: list[str | Path] = ["git", "-C", tree, *COMMITTER, *arguments]
     done = subprocess.run(line, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise SetupError(f"git {arguments[0]} failed in {tree}:\n{done.stdout}{done.stderr.rstrip()}")
+        raise SetupError(
+            f"git {arguments[0]} failed in {tree}:\n{done.stdout}{done.stderr.rstrip()}"
+        )
     return done.stdout
 
 

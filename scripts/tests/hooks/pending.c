@@ -44,7 +44,7 @@ static void check_counts_when_rearmed(int leader, int sibling)
 }
 
 /* Calls @check for each place and priority that a group can have. The caller is in the cgroup. */
-static void for_each_placing(void (*check)(struct target target, bool is_pinned))
+static void in_each_place(void (*check)(struct target target, bool is_pinned))
 {
 	char *home = cgroup_make("home");
 	struct target targets[] = { SELF, on_task(0, 0), on_cpu(0), in_cgroup(home, 0) };
@@ -74,7 +74,7 @@ static void enable_sibling_of_spent_leader(struct target target, bool is_pinned)
 
 TEST(sibling_is_enabled_under_a_spent_leader, .params = "check=1")
 {
-	for_each_placing(enable_sibling_of_spent_leader);
+	in_each_place(enable_sibling_of_spent_leader);
 }
 
 static void open_sibling_of_spent_leader(struct target target, bool is_pinned)
@@ -93,7 +93,7 @@ static void open_sibling_of_spent_leader(struct target target, bool is_pinned)
 
 TEST(sibling_is_opened_under_a_spent_leader, .params = "check=1")
 {
-	for_each_placing(open_sibling_of_spent_leader);
+	in_each_place(open_sibling_of_spent_leader);
 }
 
 static void enable_beside_spent_sibling(struct target target, bool is_pinned)
@@ -113,7 +113,7 @@ static void enable_beside_spent_sibling(struct target target, bool is_pinned)
 
 TEST(spent_sibling_goes_off_alone, .params = "check=1")
 {
-	for_each_placing(enable_beside_spent_sibling);
+	in_each_place(enable_beside_spent_sibling);
 }
 
 TEST(counters_of_a_spent_leader_are_offered_at_once, .params = "check=1")
@@ -161,5 +161,5 @@ static void roll_back_spent_leader(struct target target, bool is_pinned)
 TEST(spent_leader_that_does_not_fit_is_off_and_not_in_error, .params = "check=1")
 {
 	occupy_counters(1);
-	for_each_placing(roll_back_spent_leader);
+	in_each_place(roll_back_spent_leader);
 }

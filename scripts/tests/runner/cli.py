@@ -41,8 +41,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--arch", action="append", default=[], choices=ARCHITECTURES, help="only this one")
     add("--case", action="append", default=[], metavar="GLOB", help="only these cases")
     add("--mode", action="append", default=[], choices=MODES, help="only this mode")
-    add("--env", action="append", default=[], type=assignment, metavar="NAME=VALUE",
-        help="set a variable in the guest, such as SEED")
+    add(
+        "--env",
+        action="append",
+        default=[],
+        type=assignment,
+        metavar="NAME=VALUE",
+        help="set a variable in the guest, such as SEED",
+    )
     add("--debug", action="store_true", help="boot the debug kernel, and the guests that need it")
     kernel.add_config_argument(parser)
     add("--timeout", type=positive, metavar="SECONDS", help="replace each guest's time limit")

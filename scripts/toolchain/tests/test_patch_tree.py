@@ -43,7 +43,9 @@ class PatchTree(unittest.TestCase):
     def test_the_series_file_gives_the_order(self):
         names = [patch.name for patch in series.patches_in(self.patches)]
         self.assertEqual(names, ["Zap-one.patch", "Add-three.patch"])
-        self.assertEqual(series.patched_files(self.pristine, self.patches), {"a.c": b"two\nthree\n"})
+        self.assertEqual(
+            series.patched_files(self.pristine, self.patches), {"a.c": b"two\nthree\n"}
+        )
 
     def test_a_round_trip_changes_nothing(self):
         before = self.contents()
@@ -60,7 +62,9 @@ class PatchTree(unittest.TestCase):
     def test_unfinished_work_is_not_written(self):
         before = self.contents()
         (self.tree / "a.c").write_text("four\n")
-        self.assertRaisesRegex(SetupError, "not committed", patch_tree.write, self.tree, self.patches)
+        self.assertRaisesRegex(
+            SetupError, "not committed", patch_tree.write, self.tree, self.patches
+        )
         self.commit("Zap one", "four\n")
         self.assertRaisesRegex(SetupError, "own subject", patch_tree.write, self.tree, self.patches)
         self.git("checkout", "HEAD~2")
