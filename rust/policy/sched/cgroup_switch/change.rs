@@ -91,6 +91,10 @@ impl<'a, G: Group<'a>> Change<G> {
         }
     }
 
+    fn arrivals(&mut self) -> &mut [Option<G>] {
+        &mut self.arrivals[..self.arrived.min(MAX_ARRIVALS)]
+    }
+
     fn want(&mut self, group: G) -> Result<(), Full> {
         if group.is_exclusive() {
             return Err(Full::Exclusive);
@@ -152,7 +156,7 @@ impl<'a, G: Group<'a>> Change<G> {
 
     /// Passes the counters of `old` to an arriving twin, if there is one that can take them.
     fn hand_over(&mut self, ctx: &impl PmuOps<'a, Group = G>, old: G) {
-        let twin = self.arrivals.iter_mut().take(self.arrived).find(|new| {
+        let twin = self.arrivals().iter_mut().find(|new| {
             new.is_some_and(|g| {
                 g.signature.get() == old.signature.get() && g.class() == old.class()
             })
@@ -184,7 +188,7 @@ impl<'a, G: Group<'a>> Change<G> {
             }
         }
 
-        let mut arrivals = self.arrivals.iter().take(self.arrived).flatten().peekable();
+        let mut arrivals = self.arrivals().iter().flatten().peekable();
         if arrivals.peek().is_some() || active().any(|group| !group.is(Flag::Kept)) {
             let all_fit = ctx.with_pmu_disabled(|| {
                 active()
