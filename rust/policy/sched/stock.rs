@@ -17,15 +17,16 @@ use crate::policy::{
 };
 
 /// Places pinned groups, under either policy. After one has failed, all hardware groups fail.
+///
+/// One that is off is not parked: its place decides who fails once it is enabled.
 pub(super) fn walk_pinned<'a>(ctx: &impl PmuOps<'a>) {
     let merge = Merge::new(ctx, Class::Pinned, Links::Order, Policy::Stock);
     if !merge.has_queues || !ctx.begin_walk() {
         return;
     }
     let mut full = false;
-    for (queue, group) in merge {
+    for (_, group) in merge {
         match group.state() {
-            State::Off if ctx.settings().policy() == Policy::Fair => queue.park(group),
             State::Off | State::Active => {}
             State::Inactive => {
                 let allowed = group.is_software() || !full && !conflicts(ctx, group);

@@ -163,3 +163,14 @@ TEST(software_groups_run_beside_a_full_pmu, .proof = "rotations")
 	CHECK_EQ(share_of(event_read(leader)), 1);
 	CHECK_GE(events_total(hardware, CROWD), general_counters() * 20 * MS);
 }
+
+TEST(pinned_event_keeps_its_place_while_disabled)
+{
+	int oldest = event_open(disabled(pinned(instructions())), on_cpu(0), -1);
+	int others[pmu_counters()];
+
+	events_open(others, ARRAY_SIZE(others), pinned(instructions()), on_cpu(0));
+	event_enable(oldest);
+	CHECK(event_is_running(oldest));
+	CHECK(event_in_error(others[ARRAY_SIZE(others) - 1]));
+}
