@@ -7,7 +7,7 @@ use crate::{
     bindings::{self, perf_event},
     policy::index::group::State,
 };
-use core::{cmp::Ordering, iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
+use core::{iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
 use kernel::sync::atomic::{Atomic, Relaxed};
 
 /// # Invariants
@@ -84,10 +84,10 @@ impl<'a> Event<'a> {
 
     #[inline(always)]
     pub(crate) fn state(self) -> State {
-        match field!(self, state).cmp(&bindings::PERF_EVENT_STATE_INACTIVE) {
-            Ordering::Less => State::Off,
-            Ordering::Equal => State::Inactive,
-            Ordering::Greater => State::Active,
+        match field!(self, state) {
+            bindings::PERF_EVENT_STATE_INACTIVE => State::Inactive,
+            bindings::PERF_EVENT_STATE_ACTIVE => State::Active,
+            _ => State::Off,
         }
     }
 

@@ -82,6 +82,7 @@ fn add<'a>(ctx: Context<'a>, group: Option<Leader<'a>>) {
 }
 
 /// Runs `work` on the CPU's and the task's context for the PMU, with their clocks up to date.
+#[inline(always)]
 fn with_contexts<'a, R>(
     cpc: CpuPmuContext<'a>,
     work: impl FnOnce(Option<&SchedCtx<'a>>, Option<&SchedCtx<'a>>) -> R,

@@ -96,7 +96,7 @@ fn overrun<'a>(group: impl Group<'a>, interval: i32) -> Option<i32> {
     };
     // Far below zero is a count that has wrapped.
     (used >= quantum >> 1 || used < (interval << 1).saturating_neg())
-        .then(|| used.saturating_sub(quantum).max(-(quantum >> 1)).min(most))
+        .then(|| used.wrapping_sub(quantum).max(-(quantum >> 1)).min(most))
 }
 
 /// With `forget`, the groups that move also lose what is known about where they do not fit.
