@@ -87,7 +87,7 @@ pub fn fits(groups: impl Iterator<Item = Spec>) -> bool {
     /// Finds a counter in `mask`, moving other events if need be. `users` has each one's mask.
     fn assign(users: &mut [u8; 8], mask: u8, tried: &mut u8) -> bool {
         (0..8).any(|counter| {
-            if (mask & !*tried) >> counter & 1 == 0 {
+            if ((mask & !*tried) >> counter) & 1 == 0 {
                 return false;
             }
             *tried |= 1 << counter;

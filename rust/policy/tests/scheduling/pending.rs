@@ -48,6 +48,7 @@ fn a_pinned_group_that_its_roll_back_turned_off_is_no_error_and_blocks_nobody() 
         let [first, large, last] = [3, 4, 1].map(|size| {
             machine.open(Spec {
                 pinned: true,
+                sampling: true,
                 ..Spec::new(Target::Task(Some(1)), size)
             })
         });
@@ -62,7 +63,10 @@ fn a_pinned_group_that_its_roll_back_turned_off_is_no_error_and_blocks_nobody() 
 #[test]
 fn a_switch_may_turn_the_last_cgroup_event_off() {
     for machine in machines() {
-        let leaving = machine.open(Spec::new(Target::Cgroup(2), 1));
+        let leaving = machine.open(Spec {
+            sampling: true,
+            ..Spec::new(Target::Cgroup(2), 1)
+        });
         let waiting = machine.open(Spec::new(Target::Cpu, 6));
         machine.disable(waiting);
         machine.switch_cgroup(2);

@@ -49,7 +49,7 @@ pub fn any_group() -> impl Strategy<Value = Spec> {
         exclusive: oddity == 21,
         needs_leader: oddity == 20,
         pinned: pinned == 7,
-        sampling: sampling == 7,
+        sampling: sampling >= 6,
         ..spec
     })
 }
@@ -152,7 +152,8 @@ impl Theme {
                     Target::Cgroup(_) if spec.kind == 0 => Spec::new(spec.target, 4),
                     _ => spec,
                 };
-                Self::Pinned.bend(Step::Open(spec))
+                let sampling = true;
+                Self::Pinned.bend(Step::Open(Spec { sampling, ..spec }))
             }
             (Self::LoneCgroup, Step::LastOverflow(pick) | Step::Throttle(pick)) => {
                 Step::LastOverflows(pick)
