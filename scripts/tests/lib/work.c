@@ -46,12 +46,17 @@ void spin_for(long ns)
 		spin(20 * US);
 }
 
+/* By the clock: the time that nanosleep() says is left can grow with each signal. */
 void sleep_ns(long ns)
 {
-	struct timespec left = { .tv_sec = ns / SECOND, .tv_nsec = ns % SECOND };
+	uint64_t end = now_ns() + ns;
+	struct timespec until = { .tv_sec = end / SECOND, .tv_nsec = end % SECOND };
+	int error;
 
-	while (nanosleep(&left, &left))
-		CHECK_EQ(errno, EINTR);
+	do
+		error = clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+	while (error == EINTR && now_ns() < end);
+	CHECK(!error || error == EINTR);
 }
 
 void pin_to_cpu(int cpu)

@@ -115,6 +115,13 @@ void users_start(struct arena *arena)
 	pin_to_cpu(0);
 }
 
+static void fail_as_stuck(struct arena *arena, int user)
+{
+	run_shell("dmesg -c >/dev/null; echo t >/proc/sysrq-trigger", NULL);
+	note("%s", run_shell("dmesg | grep -v ' ? '", NULL));
+	FAIL("process %d, with pid %d, is stuck", user, arena->pids[user]);
+}
+
 long users_watch(struct arena *arena)
 {
 	static uint64_t last_progress[USERS];
@@ -131,7 +138,7 @@ long users_watch(struct arena *arena)
 			last_progress[i] = now;
 		seen[i] = done;
 		if (now - last_progress[i] > STUCK)
-			FAIL("process %d is stuck", i);
+			fail_as_stuck(arena, i);
 		total += done;
 	}
 	return total;
@@ -139,7 +146,18 @@ long users_watch(struct arena *arena)
 
 void users_stop(struct arena *arena)
 {
+	uint64_t since = now_ns();
+
 	store(arena->stop, true);
-	for (int i = 0; i < USERS; i++)
+	for (int i = 0; i < USERS; i++) {
+		siginfo_t ended = {};
+
+		while (!SYS(waitid(P_PID, arena->pids[i], &ended, WEXITED | WNOHANG | WNOWAIT)) &&
+		       !ended.si_pid) {
+			if (now_ns() - since > STUCK)
+				fail_as_stuck(arena, i);
+			sleep_ns(MS);
+		}
 		join(arena->pids[i]);
+	}
 }
