@@ -115,17 +115,18 @@ fn end_turns_in<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, forget: bool
         for group in list.iter() {
             let untouched =
                 !(group.is(Flag::Ran) || group.is(Flag::Passed) || group.is(Flag::Unfit));
-            if untouched || patience == 0 || group.group_index() > first_new {
+            let is_old = !untouched && group.group_index() <= first_new;
+            let Some(less_patience) = patience.checked_sub(1).filter(|_| is_old) else {
                 break;
-            }
+            };
             if group.is(Flag::Unfit) {
                 ctx.count(Stat::GroupsDemoted, 1);
-                patience = patience.saturating_sub(1);
+                patience = less_patience;
             } else {
                 // A turn that was borrowed is over only once its time has come.
                 let may_end = group.is(Flag::Ran) && (in_turn || !group.is(Flag::Followed));
                 let Some(carry) = may_end.then(|| overrun(group, interval)).flatten() else {
-                    (patience, in_turn) = (patience.saturating_sub(1), false);
+                    (patience, in_turn) = (less_patience, false);
                     continue;
                 };
                 if only_waited && !group.is(Flag::Waited) {
