@@ -42,6 +42,7 @@ def checkout(pristine: Path, patches: Path, tree: Path) -> None:
     """Nothing is left behind if it fails."""
     if tree.exists() or not tree.parent.is_dir():
         raise SetupError(f"{tree} must be a new name in a folder that exists")
+    say(f"copying {pristine.name} into {tree}, which can take minutes")
     with tempfile.TemporaryDirectory(dir=tree.parent) as scratch:
         new = Path(scratch, tree.name)
         shutil.copytree(pristine, new, symlinks=True)
@@ -53,11 +54,13 @@ def checkout(pristine: Path, patches: Path, tree: Path) -> None:
         new.rename(tree)
 
 
-def write(tree: Path, patches: Path) -> None:
+def write(pristine: Path, patches: Path, tree: Path) -> None:
     if not (tree / ".git").exists():
         raise SetupError(f"{tree} is not a git tree. Make one with 'checkout'")
-    if _git(tree, "status", "--porcelain", "--untracked-files=no"):
-        raise SetupError(f"{tree} has changes that are not committed. Commit or stash them")
+    if _git(tree, "tag", "--list", "--format=%(subject)", BASE).strip() != pristine.name:
+        raise SetupError(f"{tree} is not a checkout of {pristine.name}. Is --qemu as it was then?")
+    if _git(tree, "status", "--porcelain"):
+        raise SetupError(f"{tree} has changes or new files that are not committed. Commit them")
     if not _git(tree, "branch", "--show-current").strip() or (tree / ".git/rebase-apply").exists():
         raise SetupError(f"{tree} is not at rest on a branch. Finish the rebase, or check one out")
     with tempfile.TemporaryDirectory() as scratch:
@@ -82,9 +85,7 @@ def main() -> int:
     options = parser.parse_args()
     tree = options.tree.expanduser().absolute()
     patches = emulator.PATCHES if options.qemu else kernel.PATCHES
-    if options.action == "checkout":
-        checkout(sources.qemu() if options.qemu else sources.linux(), patches, tree)
-    else:
-        write(tree, patches)
+    action = checkout if options.action == "checkout" else write
+    action(sources.qemu() if options.qemu else sources.linux(), patches, tree)
     say(f"{tree} and {patches} have the same {len(series.patches_in(patches))} patches")
     return 0

@@ -3,6 +3,7 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 from toolchain import patch_tree, series
 from toolchain.host import SetupError
@@ -10,6 +11,7 @@ from toolchain.host import SetupError
 
 class PatchTree(unittest.TestCase):
     def setUp(self):
+        self.enterContext(mock.patch.object(patch_tree, "say"))
         self.top = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.pristine, self.patches, self.tree = (self.top / n for n in ("src", "patches", "tree"))
         for folder in (self.pristine, self.patches):
@@ -18,7 +20,7 @@ class PatchTree(unittest.TestCase):
         self.git("clone", "--quiet", self.seed(), self.tree, cwd=self.top)
         self.commit("Zap one", "two\n")
         self.commit("Add three", "two\nthree\n")
-        patch_tree.write(self.tree, self.patches)
+        patch_tree.write(self.pristine, self.patches, self.tree)
 
     def git(self, *arguments, cwd=None):
         identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
@@ -29,7 +31,7 @@ class PatchTree(unittest.TestCase):
         seed = self.top / "seed"
         seed.mkdir()
         (seed / "a.c").write_text("one\n")
-        for line in ("init", "add .", "commit -m base", "tag pristine"):
+        for line in ("init", "add .", "commit -m src", "tag pristine"):
             self.git(*line.split(), cwd=seed)
         return seed
 
@@ -39,6 +41,17 @@ class PatchTree(unittest.TestCase):
 
     def contents(self):
         return {file.name: file.read_bytes() for file in self.patches.iterdir()}
+
+    def check_refused(self, cause, pristine=None):
+        with self.assertRaisesRegex(SetupError, cause):
+            patch_tree.write(pristine or self.pristine, self.patches, self.tree)
+
+    def test_a_tree_of_other_sources_is_not_written(self):
+        self.check_refused("not a checkout of qemu", self.top / "qemu")
+
+    def test_a_new_file_is_not_left_out(self):
+        (self.tree / "b.c").touch()
+        self.check_refused("new files")
 
     def test_the_series_file_gives_the_order(self):
         names = [patch.name for patch in series.patches_in(self.patches)]
@@ -51,24 +64,22 @@ class PatchTree(unittest.TestCase):
         before = self.contents()
         patch_tree.checkout(self.pristine, self.patches, self.top / "again")
         self.assertEqual((self.top / "again/a.c").read_text(), "two\nthree\n")
-        patch_tree.write(self.top / "again", self.patches)
+        patch_tree.write(self.pristine, self.patches, self.top / "again")
         self.assertEqual(self.contents(), before)
 
     def test_a_dropped_commit_drops_its_patch(self):
         self.git("reset", "--hard", "HEAD~")
-        patch_tree.write(self.tree, self.patches)
+        patch_tree.write(self.pristine, self.patches, self.tree)
         self.assertEqual(sorted(self.contents()), ["Zap-one.patch", "series"])
 
     def test_unfinished_work_is_not_written(self):
         before = self.contents()
         (self.tree / "a.c").write_text("four\n")
-        self.assertRaisesRegex(
-            SetupError, "not committed", patch_tree.write, self.tree, self.patches
-        )
+        self.check_refused("not committed")
         self.commit("Zap one", "four\n")
-        self.assertRaisesRegex(SetupError, "own subject", patch_tree.write, self.tree, self.patches)
+        self.check_refused("own subject")
         self.git("checkout", "HEAD~2")
-        self.assertRaisesRegex(SetupError, "on a branch", patch_tree.write, self.tree, self.patches)
+        self.check_refused("on a branch")
         self.assertEqual(self.contents(), before)
 
     def test_a_failed_checkout_leaves_nothing(self):
