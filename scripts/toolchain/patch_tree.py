@@ -23,13 +23,16 @@ FORMAT = """
     --subject-prefix=PATCH --suffix=.patch --filename-max-length=100 --abbrev=12 --unified=3
     --src-prefix=a/ --dst-prefix=b/ --diff-algorithm=myers --no-renames
 """.split()
-COMMITTER = ["-c", "user.name=patch-tree", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+# No clean-up may go on in the background of a tree that is renamed or removed.
+SETTINGS = """
+    -c user.name=patch-tree -c user.email= -c commit.gpgsign=false -c gc.auto=0
+""".split()
 
 
 def _git(tree: Path, *arguments: str | Path) -> str:
     if not shutil.which("git"):
         raise SetupError("missing tool: git. Install it")
-    line: list[str | Path] = ["git", "-C", tree, *COMMITTER, *arguments]
+    line: list[str | Path] = ["git", "-C", tree, *SETTINGS, *arguments]
     done = subprocess.run(line, capture_output=True, text=True, check=False)
     if done.returncode:
         raise SetupError(
