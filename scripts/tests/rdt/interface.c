@@ -206,3 +206,22 @@ TEST(rmmod_is_refused_while_events_are_open, .tag = TAG, .modes = MANUAL)
 	SYS(mount_resctrl());
 	SYS(umount(RESCTRL));
 }
+
+/* "perf: Hold a PMU's module while its context has events" */
+TEST(software_event_in_its_context_holds_the_module, .tag = TAG, .modes = MANUAL)
+{
+	struct target targets[] = { SELF, on_cpu(0) };
+
+	for (int i = 0; i < ARRAY_SIZE(targets); i++) {
+		int leader, sibling;
+
+		module_load("");
+		leader = event_open(rdt_event(TOTAL), targets[i], -1);
+		sibling = event_open(sw_event(PERF_COUNT_SW_PAGE_FAULTS), targets[i], leader);
+		module_prove("rmids_assigned");
+		close(leader);
+		CHECK_ERRNO(syscall(SYS_delete_module, "rust_perf", 0), EWOULDBLOCK);
+		close(sibling);
+		module_unload();
+	}
+}
