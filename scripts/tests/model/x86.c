@@ -94,6 +94,8 @@ static uint64_t status_after_overflow(void)
 	struct sampler sampler = sampler_open(user_instructions(), PERIOD);
 	uint64_t status;
 
+	/* After a switch the counter overflows anew, which leaves the late interrupt no cause. */
+	run_realtime();
 	model_pmu_delay_interrupt(MS);
 	event_enable(sampler.fd);
 	spin(PERIOD);

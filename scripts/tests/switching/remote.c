@@ -33,9 +33,14 @@ static void check_reading(int fd, struct reading *last)
 {
 	struct reading now = event_read(fd);
 
-	/* The kernel fetches the two times unlocked. A real gap between them never closes. */
-	for (int tries = 0; tries < 10 && now.running != now.enabled; tries++)
+	/*
+	 * The kernel fetches the two times unlocked, and does not wait for a CPU that
+	 * is between its two stores. Let that one go on. A real gap never closes.
+	 */
+	for (int tries = 0; tries < 10 && now.running != now.enabled; tries++) {
+		sleep_ns(MS);
 		now = event_read(fd);
+	}
 	/* A counter charged to the wrong event, or twice, would outrun the clock. */
 	CHECK_RANGE(now.value, last->value, now.enabled + MS);
 	CHECK_GE(now.enabled, last->enabled);
