@@ -11,21 +11,39 @@
 #define SI_CODE_PERF	6	/* TRAP_PERF, which the C library may lack */
 /* The kernel reports no more unknown NMIs than this at a time. */
 #define NMI_REPORTS	10
+/* So many signals in one operation mean that each causes the next. */
+#define STORM		1000
 
 static struct user *signalled;
 static char *usual_sample_rate;
 static int kernel_log;
+
+/* An event that overflows while its signal is delivered keeps the task in the handler. */
+static void break_storm(void)
+{
+	int error = errno;
+
+	if (add(signalled->signals, 1) % STORM != STORM - 1)
+		return;
+	for_each_event(event, signalled)
+		if (event->fd && event->attr.sample_period)
+			ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+	add(signalled->arena->storms, 1);
+	errno = error;
+}
 
 static void on_sigtrap(int signal, siginfo_t *info, void *unused)
 {
 	if (info->si_code != SI_CODE_PERF)
 		abort();
 	tally(signalled->arena, SIGTRAPS);
+	break_storm();
 }
 
 /* A signal is lost while another is pending, so more run out than this sees. */
 static void on_sigio(int signal, siginfo_t *info, void *unused)
 {
+	break_storm();
 	if (info->si_code != POLL_HUP)
 		return;
 	for_each_event(event, signalled)

@@ -65,7 +65,8 @@ static void run_stress(long operations, long wanted_loads, int slowdown)
 		/* A warning on the console can then be placed in the run. */
 		if (done / REPORT_EVERY != before / REPORT_EVERY)
 			file_write("/dev/kmsg",
-				   format("stress: %ld operations, %ld loads\n", done, loads));
+				   format("stress: %ld operations, %ld loads, %ld storms\n",
+					  done, loads, load(arena->storms)));
 		/* Until interrupts are delayed, nothing excuses an NMI of unknown reason. */
 		overflows_watch(arena, done > wanted / 5);
 		loads = machine_disturb(arena, &rng, done, wanted);

@@ -63,6 +63,7 @@ struct arena {
 	long hotplug;
 	bool delays_allowed;
 	long delays;
+	long storms;
 	/* For each CPU with a delay in store: 1 more than the interrupts that it had taken. */
 	uint64_t delayed_from[MAX_CPUS];
 
@@ -102,6 +103,8 @@ struct user {
 	int index;
 	struct rng rng;
 	int burst_left;
+	/* Taken during this operation. */
+	int signals;
 	struct event events[MAX_EVENTS];
 };
 

@@ -91,6 +91,7 @@ static void use_events(void *arg)
 			continue;
 		context("SEED=%lu, process %d, step %ld: %s", arena->seed, user->index, step,
 			operation->name);
+		store(user->signals, 0);
 		operation->run(user, event);
 		if (user->burst_left && !--user->burst_left)
 			end_burst(user);
