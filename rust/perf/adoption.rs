@@ -185,6 +185,8 @@ impl Event<'_> {
         if !ctx.is_adopted() {
             return ctx.spoil_adoption();
         }
+        // It may come from a context that this generation has not seen.
+        self.forget();
         // SAFETY: The event is new, so it is on no list.
         unsafe { self.join_side_band() };
         Ok(())

@@ -98,7 +98,7 @@ impl<'a> Cgroup<'a> {
 
     /// This cgroup and its ancestors, up to but without `end`.
     #[inline(always)]
-    fn ancestry(self, end: Option<Self>) -> impl Iterator<Item = Self> {
+    fn ancestry(self, end: Option<Self>) -> impl Iterator<Item = Self> + Clone {
         let (mut next, end) = (Some(self.raw), end.map(|end| end.raw));
         iter::from_fn(move || {
             // INVARIANT: A cgroup keeps its parent alive.
@@ -116,7 +116,7 @@ impl<'a> Cgroup<'a> {
     pub(crate) fn caches(
         self,
         end: Option<Self>,
-    ) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> {
+    ) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> + Clone {
         self.ancestry(end)
             // SAFETY: By the invariants the slot is valid and ours.
             .filter_map(|cgroup| unsafe { Stamped::peek(cgroup.slot()) })

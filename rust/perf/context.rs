@@ -115,6 +115,21 @@ impl<'a> Context<'a> {
         iter::successors(first, |&group| group_after(group))
     }
 
+    /// The flexible groups for `cpu`, in the C core's order. Its tree is sorted by CPU first.
+    pub(super) fn flexible_groups_of(self, cpu: u32) -> impl Iterator<Item = Leader<'a>> {
+        let (mut node, mut first) = (field!(self, flexible_groups.tree.rb_node), None);
+        // SAFETY: The lock guards the tree, whose nodes are the `group_node`s of our groups.
+        while let Some(group) = unsafe { group_at(node) } {
+            if group.cpu() >= Some(cpu) {
+                (node, first) = (field!(group.event(), group_node.rb_left), Some(group));
+            } else {
+                node = field!(group.event(), group_node.rb_right);
+            }
+        }
+        iter::successors(first, |&group| group_after(group))
+            .take_while(move |group| group.cpu() == Some(cpu))
+    }
+
     #[inline(always)]
     pub(super) fn pmu_contexts(self) -> impl Iterator<Item = NonNull<perf_event_pmu_context>> {
         let offset = offset_of!(perf_event_pmu_context, pmu_ctx_entry);

@@ -25,6 +25,7 @@ pub(super) mod flag {
     pub(crate) const DISABLED: u64 = 1 << 0;
     pub(crate) const PINNED: u64 = 1 << 2;
     pub(crate) const EXCLUSIVE: u64 = 1 << 3;
+    pub(crate) const FREQ: u64 = 1 << 10;
 
     const MMAP: u64 = 1 << 8 | 1 << 17 | 1 << 23;
     const COMM: u64 = 1 << 9;
@@ -80,6 +81,17 @@ impl<'a> Event<'a> {
         // SAFETY: The context's lock guards the list, and siblings share their leader's context.
         unsafe { list::entries(field_ptr!(self, sibling_list), offset) }
             .map(move |raw| Self { raw, ..self })
+    }
+
+    /// This event and then its siblings.
+    pub(super) fn members(self) -> impl Iterator<Item = Self> {
+        iter::once(self).chain(self.siblings())
+    }
+
+    /// Whether `holds` for all [`Self::members`]. Most groups have one.
+    #[inline(always)]
+    pub(super) fn all_members(self, mut holds: impl FnMut(Self) -> bool) -> bool {
+        holds(self) && (field!(self, nr_siblings) == 0 || self.siblings().all(holds))
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 //! A group leader, which is how the policies see a group.
 
 use super::{
+    context::Context,
     event::{flag, Event},
     fallback::{self, Reason},
     rbtree::RbTree,
@@ -12,11 +13,11 @@ use super::{
 use crate::{
     bindings::{self, perf_event, perf_event_pmu_context, rb_node},
     policy::{
-        index::group::{Class, Group, Node, Shape, State},
+        index::group::{Class, Group, Need, Node, Shape, State},
         index::{Cache, Fault, Index},
     },
 };
-use core::{mem::offset_of, ops::Deref, ptr};
+use core::{cell::Cell, mem::offset_of, ops::Deref, ptr};
 use kernel::sync::atomic::{Atomic, Relaxed};
 
 /// # Invariants
@@ -38,6 +39,11 @@ pub(crate) struct Leader<'a> {
 struct Slot<'a> {
     tree_node: rb_node,
     node: Node<Leader<'a>>,
+    /// The event's own [`Need`], once it `is_asked`. Siblings have these too.
+    counters: Cell<u32>,
+    count: Cell<u8>,
+    is_certain: Cell<u8>,
+    is_asked: Cell<u8>,
 }
 
 /// What the module stores in a PMU context.
@@ -94,7 +100,7 @@ impl<'a> Leader<'a> {
     }
 
     fn slot(self) -> *mut Slot<'a> {
-        storage::cast(field_ptr!(self.event, hook_data))
+        self.event.slot()
     }
 
     pub(super) fn tree_node(self) -> *mut rb_node {
@@ -102,15 +108,16 @@ impl<'a> Leader<'a> {
         unsafe { &raw mut (*self.slot()).tree_node }
     }
 
-    /// Has the multiplexing timer rotate the group's context, if that is running.
-    pub(crate) fn ask_for_turn(self) {
-        if self.event.context().is_running() {
-            let epc = field!(self.event, pmu_ctx);
-            // SAFETY: The group keeps its PMU context alive, and the context's lock guards that
-            // and keeps interrupts off. A running context changes only on its own CPU.
-            unsafe {
+    /// Has the multiplexing timer offer the group counters within `ns`, if its context is running.
+    pub(crate) fn ask_for_turn(self, ns: u64) {
+        let epc = field!(self.event, pmu_ctx);
+        // SAFETY: The group keeps its PMU context alive, and the context's lock guards that and
+        // keeps interrupts off. The core checks that the context runs on this CPU.
+        unsafe {
+            // The timer knows only of a task's context in which a walk has begun.
+            if self.event.context().is_running() && bindings::perf_hook_begin_walk(epc, 0) {
                 (*epc).rotate_necessary = 1;
-                bindings::perf_hook_start_timer(bindings::rust_perf_this_cpc((*epc).pmu));
+                bindings::perf_hook_hasten_timer(bindings::rust_perf_this_cpc((*epc).pmu), ns);
             }
         }
     }
@@ -122,11 +129,48 @@ impl<'a> Leader<'a> {
 }
 
 impl<'a> Event<'a> {
+    fn slot(self) -> *mut Slot<'a> {
+        storage::cast(field_ptr!(self, hook_data))
+    }
+
     /// Clears what an earlier generation left in the event.
     pub(super) fn forget(self) {
-        let slot: *mut Slot<'a> = storage::cast(field_ptr!(self, hook_data));
         // SAFETY: The slot lies within a valid event, and the context's lock keeps other CPUs out.
-        unsafe { &(*slot).node }.forget();
+        unsafe {
+            (*self.slot()).node.forget();
+            (*self.slot()).is_asked.set(0);
+        }
+    }
+
+    /// What the event needs of the PMU in whose context it is.
+    #[inline(always)]
+    fn need(self) -> Need {
+        let slot = self.slot();
+        // SAFETY: The slot lies within a valid event, and the context's lock keeps other CPUs out.
+        unsafe {
+            if (*slot).is_asked.get() == 0 {
+                self.ask_driver();
+            }
+            Need {
+                counters: (*slot).counters.get(),
+                count: (*slot).count.get(),
+                is_certain: (*slot).is_certain.get() != 0,
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn ask_driver(self) {
+        let (slot, mut answer) = (self.slot(), bindings::perf_event_counters::default());
+        // SAFETY: The event is valid and locked, which makes its slot ours.
+        unsafe {
+            bindings::perf_hook_event_counters(self.raw.as_ptr(), &raw mut answer);
+            (*slot).counters.set(answer.mask);
+            (*slot).count.set(answer.nr);
+            (*slot).is_certain.set((answer.certain || self.is_software()).into());
+            (*slot).is_asked.set(1);
+        }
     }
 }
 
@@ -178,6 +222,16 @@ impl<'a> Group<'a> for Leader<'a> {
         self.event.same_cgroup(other.event)
     }
 
+    fn in_core(index: &'a Index<'a, Self>, cpu: u32) -> impl Iterator<Item = Self> {
+        const OFFSET: usize = offset_of!(perf_event_pmu_context, hook_data)
+            + offset_of!(Stamped<Index<'_, Leader<'_>>>, value);
+        let epc = ptr::from_ref(index).wrapping_byte_sub(OFFSET).cast::<perf_event_pmu_context>();
+        // SAFETY: An index of leaders exists only in the slot of a PMU context, and a reference to
+        // it only while that is in a context that is locked.
+        let ctx = unsafe { Context::new((*epc).ctx) };
+        ctx.flexible_groups_of(cpu).filter(move |group| group.is_in(index))
+    }
+
     fn report(self, fault: Fault) {
         fallback::begin(Reason::Fault(fault));
     }
@@ -188,6 +242,13 @@ impl<'a> Group<'a> for Leader<'a> {
 
     fn shape(self) -> Shape {
         twin::shape(self.event)
+    }
+
+    #[inline(always)]
+    fn all_needs(self, even_if_off: bool, mut holds: impl FnMut(Need) -> bool) -> bool {
+        self.event.all_members(|event| {
+            event.state() == State::Off && !even_if_off || holds(event.need())
+        })
     }
 
     fn is_exclusive(self) -> bool {
@@ -216,5 +277,27 @@ impl<'a> Group<'a> for Leader<'a> {
 
     fn running(self) -> u64 {
         field!(self.event, total_time_running)
+    }
+
+    fn disabled(self) -> u64 {
+        let updated = match self.state() {
+            State::Off => self.clock(),
+            _ => field!(self.event, tstamp),
+        };
+        // Swapped contexts may have exchanged their events' times.
+        updated.wrapping_sub(self.enabled())
+    }
+
+    #[inline(always)]
+    fn discount_wait(self, ns: u64) {
+        self.event.all_members(|event| {
+            if event.flags() & flag::FREQ != 0 {
+                let stamp = field_ptr!(event, hw.freq_time_stamp);
+                // SAFETY: The event is valid and the field a plain word. Only an overflow on this
+                // CPU also uses it, and then one of the two updates is lost at worst.
+                unsafe { stamp.write_volatile(stamp.read_volatile().wrapping_add(ns)) };
+            }
+            true
+        });
     }
 }

@@ -104,13 +104,6 @@ impl<'a> PmuContext<'a> {
         unsafe { context::active_groups(self.raw.as_ptr(), class) }
     }
 
-    /// Whether any of the groups is on the PMU.
-    pub(crate) fn is_active(self) -> bool {
-        Class::BOTH
-            .into_iter()
-            .any(|class| self.active(class).next().is_some())
-    }
-
     pub(crate) fn trace_sched_in(self, class: Class) {
         let (cpc, epc) = (self.cpc.raw.as_ptr(), self.raw.as_ptr());
         // SAFETY: The objects are valid.

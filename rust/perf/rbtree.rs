@@ -74,6 +74,11 @@ impl RbTree {
 }
 
 impl<'a> Tree<Leader<'a>> for RbTree {
+    fn is_empty(&self) -> bool {
+        // SAFETY: The context's lock guards the tree.
+        unsafe { (*self.0.get()).rb_node.is_null() }
+    }
+
     fn first(&self, wanted: impl Fn(Key) -> bool) -> Option<Leader<'a>> {
         self.search(wanted).found
     }

@@ -7,16 +7,15 @@ use super::{
     leader::{index_slot, Leader},
     pmu_context::PmuContext,
     storage::{self, Stamped},
-    twin,
 };
 use crate::{
     bindings,
     policy::{
         index::{
-            group::{Class, UNKNOWN},
+            group::Class,
             Cache, Index,
         },
-        sched::ops::{PmuOps, PmuState, Refusal},
+        sched::ops::{PmuOps, PmuState},
         settings::Settings,
         stat::Stat,
     },
@@ -48,6 +47,14 @@ impl<'a> SchedCtx<'a> {
             cpu: CpuId::current().as_u32(),
             settings,
             flags,
+        }
+    }
+
+    #[inline(always)]
+    fn rival(&self) -> Option<PmuContext<'a>> {
+        match self.is_task() {
+            true => self.epc.cpc().cpu_epc(),
+            false => self.epc.cpc().task_epc(),
         }
     }
 
@@ -105,20 +112,11 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
     }
 
     fn active_oncpu(&self) -> u8 {
-        (field!(self.epc.cpc(), active_oncpu) as u32).min((UNKNOWN - 1).into()) as u8
+        (field!(self.epc.cpc(), active_oncpu) as u32).min(u8::MAX.into()) as u8
     }
 
     fn is_exclusive(&self) -> bool {
         field!(self.epc.cpc(), exclusive) != 0
-    }
-
-    /// True of the CPU's own counters. Other PMUs may draw on something that CPUs share.
-    fn is_predictable(&self) -> bool {
-        let pmu = field!(self.epc, pmu);
-        // SAFETY: A PMU outlives its contexts, and these fields are set when it registers.
-        let (kind, capabilities) = unsafe { ((*pmu).type_ as u32, (*pmu).capabilities as u32) };
-        kind == bindings::PERF_TYPE_RAW
-            || capabilities & bindings::PERF_PMU_CAP_EXTENDED_HW_TYPE != 0
     }
 
     #[inline(always)]
@@ -127,14 +125,13 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
     }
 
     #[inline(always)]
-    fn rival_is_active(&self) -> bool {
-        let cpc = self.epc.cpc();
-        let rival = if self.is_task() {
-            cpc.cpu_epc()
-        } else {
-            cpc.task_epc()
-        };
-        rival.is_some_and(|rival| rival.active(Class::Flexible).next().is_some())
+    fn rival_active(&self, class: Class) -> impl Iterator<Item = Leader<'a>> {
+        let mut groups = self.rival().map(|rival| rival.active(class));
+        core::iter::from_fn(move || groups.as_mut()?.next())
+    }
+
+    fn rival_rotate_necessary(&self) -> bool {
+        self.rival().is_some_and(|rival| field!(rival, rotate_necessary) != 0)
     }
 
     fn begin_walk(&self) -> bool {
@@ -163,11 +160,9 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
         unsafe { bindings::perf_hook_group_sched_out(group.as_ptr()) }
     }
 
-    fn hand_over(&self, from: Leader<'a>, to: Leader<'a>) -> Result<(), Refusal> {
+    fn hand_over(&self, from: Leader<'a>, to: Leader<'a>) -> bool {
         // SAFETY: The groups are valid and their contexts locked. The core checks the rest.
-        let done = unsafe { bindings::perf_hook_group_try_handover(from.as_ptr(), to.as_ptr()) };
-        done.then_some(())
-            .ok_or_else(|| twin::refusal(from.event(), to.event()))
+        unsafe { bindings::perf_hook_group_try_handover(from.as_ptr(), to.as_ptr()) }
     }
 
     fn set_error_state(&self, group: Leader<'a>) {
@@ -188,6 +183,11 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
         let flag = field_ptr!(self.epc, rotate_necessary);
         // SAFETY: The context's lock guards the field.
         unsafe { flag.write(waiting.into()) }
+    }
+
+    fn hasten_timer(&self, ns: u64) {
+        // SAFETY: The object is this CPU's.
+        unsafe { bindings::perf_hook_hasten_timer(self.epc.cpc().raw.as_ptr(), ns) }
     }
 
     fn start_timer(&self) {

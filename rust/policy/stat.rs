@@ -40,5 +40,6 @@ named_enum! {
         RefusedUnsupported => "handovers_refused_unsupported",
         RefusedPendingDisable => "handovers_refused_pending_disable",
         RefusedNoTwin => "handovers_refused_no_twin",
+        FullPinned => "cgroup_full_pinned",
     }
 }

@@ -89,7 +89,7 @@ pub(crate) fn verify(ctx: Context<'_>, leaving: usize) -> Result<(), Fault> {
         for index in ctx.indexes() {
             indexed = indexed.saturating_add(index.verify(class)?);
         }
-        for group in ctx.groups(class) {
+        for group in ctx.groups(class).filter(|group| !group.is_deferred()) {
             let tally = if group.is_linked() {
                 &mut linked
             } else {

@@ -136,10 +136,10 @@ unsafe extern "C" fn adopt(ctx: *mut perf_event_context) -> bool {
 unsafe extern "C" fn inherit(child: *mut perf_event, parent: *mut perf_event) {
     // SAFETY: The child is a leader in a locked context. The parent's context is not locked,
     // but its mutex is held and it is the current task's. So with interrupts off nobody
-    // changes the two fields that are read, or removes the group.
+    // changes the fields that are read, or removes the group.
     let (child, parent) = unsafe { (Leader::from_raw(child), Leader::from_raw(parent)) };
     scheduler::inherit(child, || {
-        if parent.event().context().is_adopted() {
+        if parent.event().context().is_adopted() && parent.is_linked() {
             parent.group_index()
         } else {
             parent.core_group_index()

@@ -101,7 +101,7 @@ fn with_contexts<'a, R>(
         Some(SchedCtx::new(epc?, settings, 0))
     });
     let result = work(cpu.as_ref(), task.as_ref());
-    cpu.iter().for_each(note_displaced);
+    cpu.iter().for_each(|cpu| note_displaced(cpu, false));
     for epc in epcs.iter().flatten() {
         failure::check(verify(epc.context(), 0));
     }
@@ -110,23 +110,34 @@ fn with_contexts<'a, R>(
 
 /// If the CPU's groups wait while the task's hold counters, they get those when the task leaves.
 #[inline(always)]
-fn note_displaced(cpu: &SchedCtx<'_>) {
-    let cpc = cpu.epc().cpc();
-    if cpu.rotate_necessary() && cpc.task_epc().is_some_and(PmuContext::is_active) {
-        cpc.cpuctx().refill_after_task();
+fn note_displaced(cpu: &SchedCtx<'_>, at_switch: bool) {
+    if policy::refills_after_task(cpu, at_switch) {
+        cpu.epc().cpc().cpuctx().refill_after_task();
+    }
+}
+
+/// The CPU's context for the PMU of `task`, with its clocks up to date.
+fn cpu_beside<'a>(task: &SchedCtx<'a>, flags: u32) -> Option<SchedCtx<'a>> {
+    let cpc = task.epc().cpc();
+    let cpu = cpc.cpu_epc().filter(|cpu| adopt::ensure(cpu.context()))?;
+    cpc.cpuctx().update_time(cpu.context());
+    Some(SchedCtx::new(cpu, task.settings(), flags))
+}
+
+#[cold]
+fn make_room(task: &SchedCtx<'_>, flags: u32) {
+    if let Some(cpu) = cpu_beside(task, flags).filter(|cpu| policy::make_room(cpu, task)) {
+        note_displaced(&cpu, true);
     }
 }
 
 #[cold]
 fn sched_in_ahead(task: &SchedCtx<'_>, flags: u32) {
-    let cpc = task.epc().cpc();
-    let Some(cpu) = cpc.cpu_epc().filter(|cpu| adopt::ensure(cpu.context())) else {
+    let Some(cpu) = cpu_beside(task, flags) else {
         return policy::sched_in_rarely(task, Class::Flexible);
     };
-    cpc.cpuctx().update_time(cpu.context());
-    let cpu = SchedCtx::new(cpu, task.settings(), flags);
     policy::sched_in_ahead(&cpu, task);
-    note_displaced(&cpu);
+    note_displaced(&cpu, true);
 }
 
 /// `group` is the one that `event` leads, if any.
@@ -134,7 +145,7 @@ fn sched_in_ahead(task: &SchedCtx<'_>, flags: u32) {
 pub(super) fn event_add<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
     let is_usual = event.context().is_adopted() && event.is_inherited();
     // In checking mode `inherit_done` looks at what was appended.
-    if !(is_usual && group.is_some_and(inherit::append)) {
+    if !(is_usual && group.is_some_and(|group| inherit::append(group, settings()))) {
         add(event.context(), group);
     }
 }
@@ -150,8 +161,8 @@ pub(super) fn event_del<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
 
 pub(super) fn group_add(group: Leader<'_>) {
     track(Hook::GroupAdd, group.event().context(), || {
-        if policy::promoted(group, settings()) {
-            group.ask_for_turn();
+        if let Some(ns) = policy::promoted(group, settings()) {
+            group.ask_for_turn(ns);
         }
         insert(group)
     });
@@ -205,9 +216,12 @@ pub(super) fn sched_in(epc: PmuContext<'_>, class: Class, flags: u32) -> bool {
         sched_in_ahead(&sched_ctx, flags);
     } else {
         policy::sched_in(&sched_ctx, class);
+        if policy::wants_room(&sched_ctx, class) {
+            make_room(&sched_ctx, flags);
+        }
     }
-    if !sched_ctx.is_task() {
-        note_displaced(&sched_ctx);
+    if !sched_ctx.is_task() && class == Class::Flexible {
+        note_displaced(&sched_ctx, true);
     }
     verify_active(&sched_ctx);
     epc.trace_sched_in(class);
@@ -232,7 +246,7 @@ pub(super) fn place<'a>(epc: PmuContext<'a>, group: Leader<'a>) -> bool {
         && event.cgroup().is_none_or(|cgroup| cgroup.is_running(event));
     let done = policy::place(&sched_ctx, group, runs_here);
     if done && !sched_ctx.is_task() {
-        note_displaced(&sched_ctx);
+        note_displaced(&sched_ctx, false);
     }
     verify_active(&sched_ctx);
     done
@@ -265,6 +279,7 @@ pub(super) fn cgroup_switch<'a>(cpuctx: CpuContext<'a>, next: Cgroup<'a>) -> boo
             next.caches(Some(common)),
             |way| epc.cpc().trace_cgroup_switch(next, way),
         );
+        note_displaced(&sched_ctx, false);
         verify_active(&sched_ctx);
     }
     true

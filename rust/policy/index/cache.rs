@@ -64,11 +64,13 @@ impl<'a, G: Group<'a>> Cache<'a, G> {
     }
 }
 
-/// Where a walk stands in a queue that is not the one it is taking groups from.
+/// Where a walk stands in a queue that is not the one it is taking groups from. The cursors of a
+/// walk form a heap.
 pub(crate) struct Cursor<'a, G> {
     pub(crate) place: Cell<Option<(Queue<G>, G)>>,
-    pub(crate) rank: Cell<u64>,
-    pub(crate) next: Cell<Option<&'a Cache<'a, G>>>,
+    pub(crate) rank: Cell<i64>,
+    pub(crate) left: Cell<Option<&'a Cache<'a, G>>>,
+    pub(crate) right: Cell<Option<&'a Cache<'a, G>>>,
 }
 
 impl<G> Default for Cursor<'_, G> {
@@ -76,7 +78,8 @@ impl<G> Default for Cursor<'_, G> {
         Self {
             place: Cell::new(None),
             rank: Cell::new(0),
-            next: Cell::new(None),
+            left: Cell::new(None),
+            right: Cell::new(None),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 //! An event group, as the policies see it.
 
-use super::{list::Link, queue::QueueHead, tree::Tree, Cache, Fault, Index};
+use super::{list::Link, queue::{Mark, QueueHead}, tree::Tree, Cache, Fault, Index};
 use core::{cell::Cell, ops::Deref};
 
 /// A time in units of 1,024 ns. It wraps, so only differences mean anything.
@@ -36,10 +36,22 @@ pub enum State {
 /// What a group's members ask of the PMU.
 #[derive(Clone, Copy)]
 pub struct Shape {
-    /// How many of them need a counter.
+    /// How many of them are hardware events, enabled or not.
     pub size: u8,
-    /// A hash of what they count: groups that differ in it are not twins.
+    /// A hash of what they count: groups that differ in it are not twins. Zero if the group can
+    /// have no twin.
     pub signature: u32,
+}
+
+/// What one hardware event needs, as its driver says. The default is a driver that says nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Need {
+    /// The counters that it can use, with those that serve few events the highest.
+    pub counters: u32,
+    /// How many of them it takes: 0, 1 or 2.
+    pub count: u8,
+    /// Nothing else decides whether it fits.
+    pub is_certain: bool,
 }
 
 /// A handle on a group leader, valid for `'a`.
@@ -57,11 +69,15 @@ pub trait Group<'a>: Copy + Eq + Deref<Target = Node<Self>> + 'a {
     /// The cache of the group's cgroup on the group's CPU.
     fn cgroup_cache(self) -> Option<&'a Cache<'a, Self>>;
     fn same_cgroup(self, other: Self) -> bool;
+    /// The flexible groups that the C core has for `cpu` in the PMU context of `index`, in order.
+    fn in_core(index: &'a Index<'a, Self>, cpu: u32) -> impl Iterator<Item = Self>;
     /// Reports what cannot happen in a sound index, for those who have no way to return it.
     fn report(self, fault: Fault);
 
     fn state(self) -> State;
     fn shape(self) -> Shape;
+    /// Whether `holds` for the need of each hardware member that is enabled, or `even_if_off`.
+    fn all_needs(self, even_if_off: bool, holds: impl FnMut(Need) -> bool) -> bool;
     fn is_exclusive(self) -> bool;
     fn is_mapped(self) -> bool;
     /// Whether the C core takes the group for pure software. A group of size zero may not be.
@@ -73,6 +89,10 @@ pub trait Group<'a>: Copy + Eq + Deref<Target = Node<Self>> + 'a {
     fn enabled(self) -> u64;
     /// Nanoseconds on the PMU, up to the last change of state.
     fn running(self) -> u64;
+    /// For how much of its clock's time it has not been enabled, up to now.
+    fn disabled(self) -> u64;
+    /// Keeps the members that sample at a frequency from taking a wait of `ns` for a long period.
+    fn discount_wait(self, ns: u64);
 }
 
 /// Facts that the policies note about a group.
@@ -80,66 +100,59 @@ pub trait Group<'a>: Copy + Eq + Deref<Target = Node<Self>> + 'a {
 pub(crate) enum Flag {
     /// It is in an index.
     Linked = 1 << 0,
-    /// It is off, and in the queue's parked list instead of the ready one.
-    Parked = 1 << 1,
-    /// It is in the queue's watched list too.
-    Watched = 1 << 2,
-    /// It failed to fit although no flexible group was on the PMU.
+    /// It is a child's copy for one CPU, and is indexed when the child first runs there.
+    Deferred = 1 << 1,
+    /// It found no room although only pinned groups were on the PMU.
+    Blocked = 1 << 2,
+    /// The driver refused it although nothing was on the PMU.
     Unfit = 1 << 3,
-    /// It fitted after one no larger had failed, so it can use a counter that others cannot.
-    Lucky = 1 << 4,
-    /// It last ran out of turn, to take over a counter.
-    Followed = 1 << 5,
     /// The cgroup switch in progress keeps it on the PMU.
-    Kept = 1 << 6,
-    /// It has been on the PMU since it last went to the back, so its turn may be over.
-    Ran = 1 << 7,
-    /// It has had to wait since it last went to the back.
-    Waited = 1 << 8,
-    /// A group behind it may have gone on the PMU.
-    Passed = 1 << 9,
+    Kept = 1 << 4,
+    /// It may have run, or been off, since it was last charged.
+    Touched = 1 << 5,
+    /// It has waited for so long that it precedes those with more credit.
+    Overdue = 1 << 6,
+    /// It had the first offer in this turn, and only the driver knows why that came to nothing.
+    Declined = 1 << 7,
 }
 
 /// The policies' storage in a group leader. All zeroes is a group that is in no index.
 pub struct Node<G> {
     /// In use in the one group that stands for its queue in the tree.
     pub(crate) head: QueueHead<G>,
-    /// In the ready or the parked list.
-    pub(crate) order: Link<G>,
-    pub(crate) watch: Link<G>,
-    /// Rises along each list. `stock` merges queues by it.
+    pub(crate) link: Link<G>,
+    /// Its place in the order of the C core, which is that of the lists under `stock`.
     pub(crate) group_index: Cell<u64>,
-    /// The group's clock when it got its `group_index`. `fair` merges queues by the time since.
-    pub(crate) queued_at: Cell<Coarse>,
-    /// The running time at which its current turn began.
-    pub(crate) turn_start: Cell<Coarse>,
-    /// Its total waiting time when it last went on the PMU.
+    /// What it has been charged, against the `earned` of its queue.
+    pub(crate) spent: Cell<Coarse>,
+    /// Its running time, and its time disabled, when it was last charged.
+    pub(crate) ran: Cell<Coarse>,
+    pub(crate) rested: Cell<Coarse>,
+    /// The `competed` of its queue when its last turn ended.
+    pub(crate) served_at: Cell<Coarse>,
+    /// Its total waiting time when it last went on the PMU, and the time since in which its task
+    /// ran elsewhere. While its queue is paused, this is less the clock at which that began.
     waited: Cell<Coarse>,
     longest_wait: Cell<Coarse>,
     pub(crate) signature: Cell<u32>,
     pub(crate) size: Cell<u8>,
-    /// With this many events on the PMU, the group is known not to fit.
-    pub(crate) misfit_at: Cell<u8>,
-    flags: Cell<u16>,
+    flags: Cell<u8>,
 }
-
-/// The `misfit_at` of a group that has not failed.
-pub(crate) const UNKNOWN: u8 = u8::MAX;
 
 impl<G> Default for Node<G> {
     fn default() -> Self {
         Self {
             head: QueueHead::default(),
-            order: Link::default(),
-            watch: Link::default(),
+            link: Link::default(),
             group_index: Cell::new(0),
-            queued_at: Cell::new(0),
-            turn_start: Cell::new(0),
+            spent: Cell::new(0),
+            ran: Cell::new(0),
+            rested: Cell::new(0),
+            served_at: Cell::new(0),
             waited: Cell::new(0),
             longest_wait: Cell::new(0),
             signature: Cell::new(0),
             size: Cell::new(0),
-            misfit_at: Cell::new(0),
             flags: Cell::new(0),
         }
     }
@@ -147,22 +160,30 @@ impl<G> Default for Node<G> {
 
 impl<G> Node<G> {
     pub(crate) fn is(&self, flag: Flag) -> bool {
-        self.flags.get() & flag as u16 != 0
+        self.flags.get() & flag as u8 != 0
     }
 
     pub(crate) fn set(&self, flag: Flag, on: bool) {
-        let others = self.flags.get() & !(flag as u16);
+        let others = self.flags.get() & !(flag as u8);
         self.flags
-            .set(if on { others | flag as u16 } else { others });
+            .set(if on { others | flag as u8 } else { others });
     }
 
     pub fn is_linked(&self) -> bool {
         self.is(Flag::Linked)
     }
 
+    pub fn is_deferred(&self) -> bool {
+        self.is(Flag::Deferred)
+    }
+
     /// Forgets whatever an earlier index left here.
     pub fn forget(&self) {
         self.flags.set(0);
+    }
+
+    pub(super) fn excuse_wait(&self, time: Coarse) {
+        self.waited.set(self.waited.get().wrapping_add(time));
     }
 
     pub fn group_index(&self) -> u64 {
@@ -176,43 +197,49 @@ fn waited<'a>(group: impl Group<'a>) -> Coarse {
 
 /// Starts the bookkeeping of a group that enters an index.
 pub(crate) fn reset<'a>(group: impl Group<'a>) {
-    group.flags.set(Flag::Linked as u16 | Flag::Ran as u16);
-    group.turn_start.set(coarse(group.running()));
+    group.flags.set(Flag::Linked as u8);
+    group.ran.set(coarse(group.running()));
+    group.rested.set(coarse(group.disabled()));
     group.waited.set(waited(group));
     group.longest_wait.set(0);
 }
 
-/// Records that `group` has just gone on the PMU.
+/// Records that `group` has just gone on the PMU. Returns for how long it has waited, if at all.
 #[inline(always)]
-pub(crate) fn end_wait<'a>(group: impl Group<'a>) {
+pub(crate) fn end_wait<'a>(group: impl Group<'a>) -> Option<Coarse> {
     let now = waited(group);
-    group.set(Flag::Ran, true);
-    if now != group.waited.get() {
-        group.set(Flag::Waited, true);
-        group.longest_wait.set(longest_wait(group));
+    (now != group.waited.get()).then(|| {
+        let wait = current_wait(group, 0);
+        group.longest_wait.set(group.longest_wait.get().max(wait));
         group.waited.set(now);
-    }
+        group.set(Flag::Blocked, false);
+        group.set(Flag::Unfit, false);
+        wait
+    })
+}
+
+fn current_wait<'a>(group: impl Group<'a>, excused: Coarse) -> Coarse {
+    let start = group.waited.get().wrapping_add(excused);
+    // A driver may move time from one total to the other, which must not read as a long wait.
+    (waited(group).wrapping_sub(start) as i32).max(0) as Coarse
 }
 
 /// The longest that `group` has waited at a stretch, the current wait included.
 pub fn longest_wait<'a>(group: impl Group<'a>) -> Coarse {
-    let current = waited(group).wrapping_sub(group.waited.get());
-    // A driver may move time from one total to the other, which must not read as a long wait.
-    let current = if (current as i32) < 0 { 0 } else { current };
+    let current = group.index().queue_of(group).map_or(0, |queue| {
+        current_wait(group, if queue.is(Mark::Paused) { coarse(group.clock()) } else { 0 })
+    });
     group.longest_wait.get().max(current)
 }
 
-/// Keeps turns and waits with their groups when the core has exchanged the groups' times.
+/// Keeps credit and waits with their groups when the core has exchanged the groups' times.
 pub fn times_swapped<'a, G: Group<'a>>(a: G, b: G) {
     for (group, old) in [(a, b), (b, a)] {
         let shift = |cell: &Cell<Coarse>, to: Coarse, from: Coarse| {
             cell.set(cell.get().wrapping_add(to).wrapping_sub(from));
         };
-        shift(
-            &group.turn_start,
-            coarse(group.running()),
-            coarse(old.running()),
-        );
+        shift(&group.ran, coarse(group.running()), coarse(old.running()));
+        shift(&group.rested, coarse(old.enabled()), coarse(group.enabled()));
         shift(&group.waited, waited(group), waited(old));
     }
 }

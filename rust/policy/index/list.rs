@@ -21,19 +21,9 @@ impl<G> Default for Link<G> {
     }
 }
 
-/// Which of a group's two links a list uses.
-#[derive(Clone, Copy)]
-pub(crate) enum Links {
-    /// For the ready or the parked list.
-    Order,
-    /// For the watched list.
-    Watch,
-}
-
 #[derive(Clone, Copy)]
 pub(crate) struct List<'r, G> {
     pub(crate) head: &'r Cell<Option<G>>,
-    pub(crate) links: Links,
 }
 
 /// `neighbour` is a link of `group`, which is on a list. It is therefore never `None`.
@@ -46,14 +36,6 @@ fn linked<'a, G: Group<'a>>(group: G, neighbour: &Cell<Option<G>>) -> Option<G> 
 }
 
 impl<'r, 'a, G: Group<'a>> List<'r, G> {
-    #[inline(always)]
-    fn link(self, group: &G) -> &Link<G> {
-        match self.links {
-            Links::Order => &group.order,
-            Links::Watch => &group.watch,
-        }
-    }
-
     pub(crate) fn first(self) -> Option<G> {
         self.head.get()
     }
@@ -64,12 +46,12 @@ impl<'r, 'a, G: Group<'a>> List<'r, G> {
 
     /// The group before `group`. Before the first comes the last.
     fn previous(self, group: G) -> Option<G> {
-        linked(group, &self.link(&group).prev)
+        linked(group, &group.link.prev)
     }
 
     /// The group after `group`. After the last comes the first.
     pub(crate) fn around(self, group: G) -> Option<G> {
-        linked(group, &self.link(&group).next)
+        linked(group, &group.link.next)
     }
 
     #[inline(always)]
@@ -99,10 +81,10 @@ impl<'r, 'a, G: Group<'a>> List<'r, G> {
 
     #[inline(always)]
     fn link_between(self, left: G, group: G, right: G) {
-        self.link(&group).prev.set(Some(left));
-        self.link(&group).next.set(Some(right));
-        self.link(&left).next.set(Some(group));
-        self.link(&right).prev.set(Some(group));
+        group.link.prev.set(Some(left));
+        group.link.next.set(Some(right));
+        left.link.next.set(Some(group));
+        right.link.prev.set(Some(group));
     }
 
     #[inline(always)]
@@ -115,11 +97,9 @@ impl<'r, 'a, G: Group<'a>> List<'r, G> {
         }
     }
 
-    /// Links `group` where its `group_index` belongs, looking backwards from `prev`.
-    pub(crate) fn insert_sorted(self, mut prev: Option<G>, group: G) {
-        while let Some(later) = prev.filter(|p| p.group_index() > group.group_index()) {
-            prev = self.before(later);
-        }
+    /// Links `group` after `prev`, or else first.
+    #[inline(always)]
+    pub(crate) fn insert_after(self, prev: Option<G>, group: G) {
         if let Some((left, right)) = prev.and_then(|left| Some((left, self.around(left)?))) {
             self.link_between(left, group, right);
         } else {
@@ -128,26 +108,31 @@ impl<'r, 'a, G: Group<'a>> List<'r, G> {
         }
     }
 
+    /// The first group that is `wanted`, looking backwards from `start`.
+    #[inline(always)]
+    pub(crate) fn find_back(self, start: Option<G>, wanted: impl Fn(G) -> bool) -> Option<G> {
+        let mut at = start?;
+        while !wanted(at) {
+            at = self.before(at)?;
+        }
+        Some(at)
+    }
+
     #[inline(always)]
     pub(crate) fn remove(self, group: G) {
         let (Some(prev), Some(next)) = (self.previous(group), self.around(group)) else {
             return; // It has been reported.
         };
-        self.link(&prev).next.set(Some(next));
-        self.link(&next).prev.set(Some(prev));
+        prev.link.next.set(Some(next));
+        next.link.prev.set(Some(prev));
         if self.first() == Some(group) {
             self.head.set(Some(next).filter(|&next| next != group));
         }
     }
 
-    #[inline(always)]
     pub(crate) fn move_to_back(self, group: G) {
-        if self.first() == Some(group) {
-            self.head.set(self.around(group));
-        } else {
-            self.remove(group);
-            self.push(group);
-        }
+        self.remove(group);
+        self.push(group);
     }
 
     /// Sorts by `group_index`, in linear time if the list merely starts in the wrong place.
@@ -155,24 +140,17 @@ impl<'r, 'a, G: Group<'a>> List<'r, G> {
         self.head
             .set(self.iter().min_by_key(|group| group.group_index()));
         for group in self.iter() {
-            if let Some(prev) = self
-                .before(group)
-                .filter(|p| p.group_index() > group.group_index())
-            {
+            let precedes = |other: G| other.group_index() <= group.group_index();
+            if let Some(prev) = self.before(group).filter(|&prev| !precedes(prev)) {
                 self.remove(group);
-                self.insert_sorted(Some(prev), group);
+                self.insert_after(self.find_back(Some(prev), precedes), group);
             }
         }
     }
 
-    /// Whether the links agree with each other and the group indexes rise, if `sorted`.
-    pub(crate) fn is_sound(self, sorted: bool) -> bool {
-        self.iter().all(|group| {
-            let back = self.around(group).and_then(|next| self.previous(next));
-            let rises = self
-                .after(group)
-                .is_none_or(|next| next.group_index() > group.group_index());
-            back == Some(group) && (rises || !sorted)
-        })
+    /// Whether the links agree with each other.
+    pub(crate) fn is_sound(self) -> bool {
+        self.iter()
+            .all(|group| self.around(group).and_then(|next| self.previous(next)) == Some(group))
     }
 }

@@ -11,14 +11,15 @@
 mod cache;
 mod fault;
 pub mod group;
-pub(crate) mod list;
+mod list;
 pub mod queue;
+mod spread;
 pub mod tree;
 
 use crate::policy::status::Status;
 use core::cell::Cell;
-use group::{Class, Flag, Group, State};
-use queue::{needs_watching, Queue};
+use group::{Class, Group};
+use queue::Queue;
 use tree::{Key, Tree};
 pub use {cache::Cache, fault::Fault};
 
@@ -41,13 +42,19 @@ pub struct Index<'a, G: Group<'a>> {
     local_cpu: Cell<u32>,
     /// The CPU on which it last ran.
     last_cpu: Cell<u32>,
+    lacks_pmu: Cell<bool>,
     last_group_index: Cell<u64>,
-    /// Whether any flexible group has had to wait.
+    /// The number of its task among those that have inherited the same events, if any groups have
+    /// been deferred.
+    pub(crate) birth: Cell<Option<u32>>,
+    /// Whether flexible groups have had to wait, at least for some cgroup or on some CPU.
     pub(crate) contended: Cell<bool>,
     /// A group may have become ready without a walk since the last cgroup switch.
     pub(crate) unsettled: Cell<bool>,
-    /// How many events were on the PMU after `fair` last chose a window.
-    pub(crate) planned: Cell<u8>,
+    /// The credit of the most owed group that ran in the last turn.
+    pub(crate) lead: Cell<i32>,
+    /// The share at which groups earn credit, in 65,536ths.
+    pub(crate) rate: Cell<u16>,
     /// What held up the last walk that left groups waiting.
     pub(crate) obstacle: Cell<Status>,
 }
@@ -61,10 +68,13 @@ impl<'a, G: Group<'a, Tree: Default>> Default for Index<'a, G> {
             local: Cache::default(),
             local_cpu: Cell::new(NO_CPU),
             last_cpu: Cell::new(NO_CPU),
+            lacks_pmu: Cell::new(false),
             last_group_index: Cell::new(0),
+            birth: Cell::new(None),
             contended: Cell::new(false),
             unsettled: Cell::new(false),
-            planned: Cell::new(0),
+            lead: Cell::new(0),
+            rate: Cell::new(u16::MAX / 2),
             obstacle: Cell::new(Status::Waiting),
         }
     }
@@ -76,6 +86,10 @@ impl<'a, G: Group<'a>> Index<'a, G> {
             Class::Pinned => &self.pinned,
             Class::Flexible => &self.flexible,
         }
+    }
+
+    pub(crate) fn has_pinned(&self) -> bool {
+        !self.pinned.is_empty()
     }
 
     /// Every queue of `class`, by CPU and then by cgroup.
@@ -107,7 +121,7 @@ impl<'a, G: Group<'a>> Index<'a, G> {
 
     /// [`Self::cache`], at the price of a search if the index was last on another CPU.
     #[inline(always)]
-    pub(crate) fn load_cache(&self, cpu: Option<u32>) -> &Cache<'a, G> {
+    pub(crate) fn load_cache(&'a self, cpu: Option<u32>) -> &'a Cache<'a, G> {
         if let (Some(cpu), None) = (cpu, self.cache(cpu)) {
             self.move_to(cpu);
         }
@@ -119,23 +133,69 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         Some(self.last_cpu.get()).filter(|&cpu| cpu != NO_CPU)
     }
 
-    pub(crate) fn runs_on(&self, cpu: u32) {
-        self.last_cpu.set(cpu);
+    /// The caches for any CPU and for `cpu`, on which the context now runs, and whether it took a
+    /// search to find them.
+    #[inline(always)]
+    pub(crate) fn run_on(&'a self, cpu: u32) -> ([&'a Cache<'a, G>; 2], bool) {
+        let searches = self.last_cpu.get() != cpu || self.local_cpu.get() != cpu;
+        if searches {
+            self.migrate(cpu);
+        }
+        ([&self.any_cpu, &self.local], searches)
     }
 
     #[cold]
     #[inline(never)]
-    fn move_to(&self, cpu: u32) {
-        self.local_cpu.set(cpu);
-        let key = Key {
-            cpu: Some(cpu),
-            cgroup: 0,
-        };
+    fn migrate(&'a self, cpu: u32) {
+        if let Some(last) = self.last_cpu().filter(|&last| last != cpu) {
+            self.pause_queues(Some(last), true);
+        }
+        self.last_cpu.set(cpu);
+        self.load_cache(Some(cpu));
+        self.pause_queues(Some(cpu), false);
+    }
+
+    fn pause_queues(&self, cpu: Option<u32>, paused: bool) {
         for class in Class::BOTH {
-            let queue = tree::find::<G>(self.tree(class), key);
+            let queue = match self.cache(cpu) {
+                Some(cache) => cache.sole_queue(class),
+                None => tree::find::<G>(self.tree(class), Key { cpu, cgroup: 0 }),
+            };
+            queue.into_iter().for_each(|queue| queue.set_paused(paused));
+        }
+    }
+
+    /// Notes whether the PMU is to be had where the context runs. If not, no group competes.
+    #[inline(always)]
+    pub(crate) fn set_has_pmu(&self, has_pmu: bool) {
+        if self.lacks_pmu.get() == has_pmu {
+            self.toggle_pmu();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn toggle_pmu(&self) {
+        self.lacks_pmu.set(!self.lacks_pmu.get());
+        self.pause_queues(None, self.lacks_pmu.get());
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn move_to(&'a self, cpu: u32) {
+        self.local_cpu.set(cpu);
+        for class in Class::BOTH {
+            let queue = tree::find::<G>(self.tree(class), Key::of_cpu(cpu));
             self.local
                 .holder(class)
                 .set(queue.map(|queue| queue.holder));
+        }
+        if let (Some(birth), None) = (self.birth.get(), self.local.sole_queue(Class::Flexible)) {
+            for group in G::in_core(self, cpu).filter(|group| group.is_deferred()) {
+                self.insert(group).unwrap_or_else(|fault| group.report(fault));
+            }
+            let queue = self.local.sole_queue(Class::Flexible);
+            queue.into_iter().for_each(|queue| self.spread(queue, birth));
         }
     }
 
@@ -184,7 +244,12 @@ impl<'a, G: Group<'a>> Index<'a, G> {
     #[inline(never)]
     fn create_queue(&'a self, holder: G) -> Result<Queue<G>, Fault> {
         self.tree(holder.class()).link(holder)?;
-        let queue = Queue::new(holder);
+        let queue = Queue::new(holder, self.lead.get());
+        let is_elsewhere = match holder.cpu() {
+            None => self.lacks_pmu.get(),
+            cpu => cpu != self.last_cpu(),
+        };
+        queue.set_paused(is_elsewhere && holder.cgroup_cache().is_none());
         if let Some(cache) = self.cache_of(holder) {
             holder
                 .head
@@ -196,6 +261,10 @@ impl<'a, G: Group<'a>> Index<'a, G> {
 
     #[inline(always)]
     pub fn remove(&'a self, group: G) -> Result<(), Fault> {
+        if group.is_deferred() {
+            group.forget();
+            return Ok(());
+        }
         let queue = self.load_queue_of(group).filter(|_| group.is_linked());
         let queue = queue.ok_or(Fault::Missing)?;
         queue.remove(group);
@@ -212,7 +281,7 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         let group = queue.holder;
 
         // Groups tend to leave oldest or newest first, so an heir at the back seldom passes it on.
-        let heir = queue.ready().last().or(queue.parked().last());
+        let heir = queue.list().last();
         if let Some(cache) = self.cache_of(group) {
             cache.redirect(group, heir.or(group.head.next.get()));
         }
@@ -227,14 +296,9 @@ impl<'a, G: Group<'a>> Index<'a, G> {
 
     /// Takes note that `group` was enabled or mapped, or that its members changed.
     pub fn update(&'a self, group: G) -> Result<(), Fault> {
-        let queue = self.queue_of(group).filter(|_| group.is_linked());
-        let queue = queue.ok_or(Fault::Missing)?;
-        if !group.is(Flag::Parked) {
-            queue.review(group);
-        } else if group.state() != State::Off {
-            queue.remove(group);
-            group.group_index.set(self.next_group_index());
-            queue.push(group);
+        if !group.is_deferred() {
+            let queue = self.queue_of(group).filter(|_| group.is_linked());
+            queue.ok_or(Fault::Missing)?.review(group);
         }
         Ok(())
     }
@@ -246,30 +310,15 @@ impl<'a, G: Group<'a>> Index<'a, G> {
             if tree::find(self.tree(class), Key::of(queue.holder)) != Some(queue) {
                 return Err(Fault::Tree);
             }
-            let members = || queue.ready().iter().chain(queue.parked().iter());
+            let members = || queue.groups();
             if members().any(|group| self.queue_of(group) != Some(queue)) {
                 return Err(Fault::Cache);
             }
-            if !is_sound(queue) || !members().any(|group| group == queue.holder) {
+            if !queue.is_sound() || !members().any(|group| group == queue.holder) {
                 return Err(Fault::Queue);
             }
             groups = members().fold(groups, |count, _| count.saturating_add(1));
         }
         Ok(groups)
     }
-}
-
-fn is_sound<'a, G: Group<'a>>(queue: Queue<G>) -> bool {
-    let (ready, parked, watched) = (queue.ready(), queue.parked(), queue.watched());
-    let digest = ready
-        .iter()
-        .fold(0, |sum: u32, g| sum.wrapping_add(g.signature.get()));
-    ready.is_sound(true)
-        && parked.is_sound(false)
-        && watched.is_sound(true)
-        && digest == queue.holder.head.digest.get()
-        && parked.iter().all(|g| g.is(Flag::Parked) && g.state() == State::Off)
-        && ready.iter().filter(|g| g.is(Flag::Watched)).eq(watched.iter())
-        // A mapping is reported only after it has been made.
-        && ready.iter().all(|g| g.is(Flag::Watched) || !needs_watching(g) || g.is_mapped())
 }

@@ -7,6 +7,7 @@ use core::iter;
 
 /// A search tree of groups, each of which has another [`Key`].
 pub trait Tree<G> {
+    fn is_empty(&self) -> bool;
     /// The first group whose key is `wanted`, which must hold for all later keys too.
     fn first(&self, wanted: impl Fn(Key) -> bool) -> Option<G>;
     /// Fails if the key is taken.
@@ -25,6 +26,13 @@ pub struct Key {
 }
 
 impl Key {
+    pub(crate) fn of_cpu(cpu: u32) -> Self {
+        Self {
+            cpu: Some(cpu),
+            cgroup: 0,
+        }
+    }
+
     pub fn of<'a>(group: impl Group<'a>) -> Self {
         Self {
             cpu: group.cpu(),

@@ -3,7 +3,7 @@
 //! Why a group is waiting.
 
 use crate::policy::{
-    index::group::{Flag, Group, UNKNOWN},
+    index::group::{Flag, Group},
     status::Status,
 };
 
@@ -13,13 +13,11 @@ use crate::policy::{
 /// running at the same time as the target.
 pub fn explain<'a>(group: impl Group<'a>, idle: Option<Status>) -> Status {
     let index = group.index();
+    if group.is(Flag::Blocked) {
+        return Status::BehindPinned;
+    }
     if group.is(Flag::Unfit) {
-        // Pinned groups hold `misfit_at` counters. If the group needs more, its size is the cause.
-        return if group.misfit_at.get() >= group.size.get() && group.misfit_at.get() != UNKNOWN {
-            Status::BehindPinned
-        } else {
-            Status::CannotFit
-        };
+        return Status::CannotFit;
     }
     let has_waited = group.enabled() != group.running();
     match (index.obstacle.get(), idle) {

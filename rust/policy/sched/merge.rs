@@ -8,8 +8,7 @@
 use super::ops::{for_each_queue, PmuOps};
 use crate::policy::{
     index::{
-        group::{coarse, Class, Group},
-        list::Links,
+        group::{Class, Flag, Group},
         queue::Queue,
         Cache,
     },
@@ -25,87 +24,99 @@ struct Position<'a, G> {
     group: G,
 }
 
-/// Yields each group with its queue. The group that was yielded last may leave its list.
+/// A skew heap of cursors, with the lowest rank on top.
+type Heap<'a, G> = Option<&'a Cache<'a, G>>;
+
+/// Yields each group with its queue. A context can have only one of these at a time.
 pub(super) struct Merge<'a, G> {
     current: Option<Position<'a, G>>,
-    /// The other queues, lowest rank first.
-    rest: Option<&'a Cache<'a, G>>,
-    links: Links,
+    rest: Heap<'a, G>,
     policy: Policy,
-    /// Whether any of the queues exists, if only for groups that are parked.
-    pub(super) has_queues: bool,
-    pub(super) has_watched: bool,
+}
+
+/// The claim of `group` to a counter under `fair`. The highest goes first.
+pub(super) fn claim<'a, G: Group<'a>>(queue: Queue<G>, group: G) -> i64 {
+    (i64::from(group.is(Flag::Overdue)) << u32::BITS) | i64::from(queue.credit(group) as u32 ^ (1 << 31))
 }
 
 /// The lowest goes first.
-fn rank<'a>(group: impl Group<'a>, policy: Policy) -> u64 {
+fn rank<'a, G: Group<'a>>(position: Position<'a, G>, policy: Policy) -> i64 {
+    const TIE_BITS: u32 = 29;
+
+    let group_index = position.group.group_index() as i64;
     match policy {
-        Policy::Stock => group.group_index(),
-        // Group indexes would favour whoever runs rarely: a CPU-wide group would wait for all the
-        // groups of a thousand cgroups. So compare the waits, each on the group's own clock.
+        Policy::Stock => group_index,
         Policy::Fair => {
-            let age = coarse(group.clock()).wrapping_sub(group.queued_at.get());
-            (u64::from(!age) << u32::BITS) | u64::from(group.group_index() as u32)
+            (!claim(position.queue, position.group) << TIE_BITS) | group_index & ((1 << TIE_BITS) - 1)
         }
     }
 }
 
-/// Sorts a queue into the list that starts at `first`, and returns the new start.
-#[inline(never)]
-fn enqueue<'a, G: Group<'a>>(
-    first: Option<&'a Cache<'a, G>>,
-    Position {
-        cache,
-        queue,
-        group,
-    }: Position<'a, G>,
-    policy: Policy,
-) -> Option<&'a Cache<'a, G>> {
-    let rank = rank(group, policy);
-    cache.cursor.place.set(Some((queue, group)));
-    cache.cursor.rank.set(rank);
-
-    let start = Cell::new(first);
-    let mut link = &start;
-    while let Some(other) = link.get().filter(|other| other.cursor.rank.get() < rank) {
-        link = &other.cursor.next;
+fn meld<'a, G>(mut a: Heap<'a, G>, mut b: Heap<'a, G>) -> Heap<'a, G> {
+    let top = Cell::new(None);
+    let mut link = &top;
+    while let (Some(x), Some(y)) = (a, b) {
+        let (low, high) = match x.cursor.rank.get() <= y.cursor.rank.get() {
+            true => (x, y),
+            false => (y, x),
+        };
+        link.set(Some(low));
+        link = &low.cursor.left;
+        (a, b) = (low.cursor.right.replace(link.get()), Some(high));
     }
-    cache.cursor.next.set(link.replace(Some(cache)));
-    start.get()
+    link.set(a.or(b));
+    top.get()
+}
+
+#[inline(never)]
+fn push<'a, G: Group<'a>>(heap: Heap<'a, G>, position: Position<'a, G>, policy: Policy) -> Heap<'a, G> {
+    let cursor = &position.cache.cursor;
+    cursor.place.set(Some((position.queue, position.group)));
+    cursor.rank.set(rank(position, policy));
+    cursor.left.set(None);
+    cursor.right.set(None);
+    meld(heap, Some(position.cache))
 }
 
 impl<'a, G: Group<'a>> Merge<'a, G> {
+    /// Also shows each queue to `visit`.
     #[inline(always)]
     pub(super) fn new(
         ctx: &impl PmuOps<'a, Group = G>,
         class: Class,
-        links: Links,
         policy: Policy,
+        mut visit: impl FnMut(Queue<G>),
     ) -> Self {
-        let mut merge = Self {
-            current: None,
-            rest: None,
-            links,
-            policy,
-            has_queues: false,
-            has_watched: false,
-        };
+        let (mut current, mut rest) = (None, None);
         for_each_queue(ctx, class, |cache, queue| {
-            merge.has_queues = true;
-            merge.has_watched |= queue.watched().first().is_some();
-            let Some(group) = queue.list(links).first() else {
-                return;
-            };
-            if let Some(other) = merge.current.replace(Position {
-                cache,
-                queue,
-                group,
-            }) {
-                merge.rest = enqueue(merge.rest, other, policy);
+            visit(queue);
+            let first = queue.list().first().map(|group| Position { cache, queue, group });
+            if let Some(other) = first.and_then(|first| current.replace(first)) {
+                rest = push(rest, other, policy);
             }
         });
-        merge
+        Self { current, rest, policy }
     }
+
+    /// Only before the first group is taken.
+    pub(super) fn is_empty(&self) -> bool {
+        self.current.is_none()
+    }
+}
+
+/// Of `current` and those in the heap, the position that comes first, and the heap of the others.
+#[inline(never)]
+fn choose<'a, G: Group<'a>>(
+    current: Option<Position<'a, G>>,
+    top: &'a Cache<'a, G>,
+    policy: Policy,
+) -> (Option<Position<'a, G>>, Heap<'a, G>) {
+    if current.is_some_and(|current| rank(current, policy) < top.cursor.rank.get()) {
+        return (current, Some(top));
+    }
+    let rest = meld(top.cursor.left.get(), top.cursor.right.get());
+    let first = top.cursor.place.get().map(|(queue, group)| Position { cache: top, queue, group });
+    (first, current.map_or(rest, |current| push(rest, current, policy)))
 }
 
 impl<'a, G: Group<'a>> Iterator for Merge<'a, G> {
@@ -113,29 +124,12 @@ impl<'a, G: Group<'a>> Iterator for Merge<'a, G> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        if self.rest.is_some() {
-            if let Some(current) = self.current {
-                self.rest = enqueue(self.rest, current, self.policy);
-            }
-            let cache = self.rest?;
-            self.rest = cache.cursor.next.get();
-            let place = cache.cursor.place.get();
-            self.current = place.map(|(queue, group)| Position {
-                cache,
-                queue,
-                group,
-            });
+        if let Some(top) = self.rest {
+            (self.current, self.rest) = choose(self.current, top, self.policy);
         }
-        let Position {
-            cache,
-            queue,
-            group,
-        } = self.current?;
-        self.current = queue.list(self.links).after(group).map(|group| Position {
-            cache,
-            queue,
-            group,
-        });
+        let Position { cache, queue, group } = self.current?;
+        let next = queue.list().after(group);
+        self.current = next.map(|group| Position { cache, queue, group });
         Some((queue, group))
     }
 }

@@ -4,9 +4,11 @@
 //! Under both, pinned groups precede flexible ones, and the CPU's precede the task's.
 //!
 //! Each file uses the index and only those below it in this order: [`cgroup_switch`], this one,
-//! the two policies, `merge`, [`ops`], [`stagger`]. The others use the index alone.
+//! the two policies, `merge`, [`ops`], [`counters`], [`stagger`].
+//! The others use the index alone.
 
 pub mod cgroup_switch;
+pub mod counters;
 pub mod explain;
 mod fair;
 pub mod inherit;
@@ -21,9 +23,8 @@ use crate::policy::{
     settings::{Policy, Settings},
     stat::Stat,
 };
+use fair::turn;
 use ops::{sched_out_all, PmuOps};
-
-pub use fair::refill;
 
 /// Places the groups of one class, none of which is on the PMU. The PMU is stopped.
 #[inline(always)]
@@ -61,6 +62,20 @@ pub fn sched_in_ahead<'a, C: PmuOps<'a>>(cpu: &C, task: &C) {
     sched_in_rarely(cpu, Class::Flexible);
 }
 
+/// Whether [`make_room`] is due, after [`sched_in`].
+#[inline(always)]
+pub fn wants_room<'a>(ctx: &impl PmuOps<'a>, class: Class) -> bool {
+    class == Class::Flexible
+        && ctx.is_task()
+        && ctx.settings().policy() == Policy::Fair
+        && fair::leftover::may_be_due(ctx)
+}
+
+/// Gives a task that has arrived the counters that C would. Returns whether any changed hands.
+pub fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
+    fair::make_room(cpu, task)
+}
+
 /// Handles the multiplexing interrupt, with the PMU stopped. Returns the nanoseconds to the next
 /// one, or `None` to stop the timer.
 pub fn rotate<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) -> Option<u64> {
@@ -70,16 +85,34 @@ pub fn rotate<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) -> Option<u6
             stock::rotate(cpu, task);
             ctx.interval()
         }
-        Policy::Fair => {
-            fair::rotate(cpu, task);
-            ctx.state().stagger.next(ctx.interval(), ctx.now())
-        }
+        Policy::Fair => fair::rotate(ctx, cpu, task),
     })
 }
 
-/// Whether to call [`refill`] when counters come free. `stock` waits for the next interval.
+/// Whether to call [`refill`] when counters come free. `stock` waits for the next interval,
+/// if there is one.
 pub fn refills(settings: Settings) -> bool {
-    settings.policy() == Policy::Fair
+    settings.policy() == Policy::Fair || !settings.rotation()
+}
+
+/// Gives counters that have come free to groups that are waiting.
+pub fn refill<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
+    let Some(ctx) = cpu.or(task) else { return };
+    match ctx.settings().policy() {
+        Policy::Fair => fair::refill(ctx, cpu, task),
+        Policy::Stock => stock::refill(cpu, task),
+    }
+}
+
+/// Whether to call [`refill`] when the running task leaves, now that the groups of `cpu` have been
+/// placed. `at_switch` says that this may be because the task has arrived.
+#[inline(always)]
+pub fn refills_after_task<'a>(cpu: &impl PmuOps<'a>, at_switch: bool) -> bool {
+    let task_is_on = || Class::BOTH.iter().any(|&class| cpu.rival_active(class).next().is_some());
+    cpu.rotate_necessary()
+        && task_is_on()
+        && refills(cpu.settings())
+        && (!at_switch || !cpu.settings().rotation() || fair::is_worth_refilling(cpu))
 }
 
 /// A member of `group` was opened or enabled. Returns `false` if all groups of its priority and
@@ -92,11 +125,11 @@ pub fn place<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group, runs_here: bool) -> bo
 
 /// `group` is a sibling that has become a leader. If its old leader was off, nothing has left it
 /// waiting and the core places nothing: it would start at the next full switch, which may never
-/// come. Returns whether the multiplexing timer should see to it sooner.
-pub fn promoted<'a>(group: impl Group<'a>, settings: Settings) -> bool {
+/// come. Returns in how many nanoseconds the multiplexing timer should see to it, if at all.
+pub fn promoted<'a>(group: impl Group<'a>, settings: Settings) -> Option<u64> {
     if group.state() != State::Inactive {
-        return false;
+        return None;
     }
     group.index().unsettled.set(true);
-    settings.policy() == Policy::Fair && settings.rotation()
+    (settings.policy() == Policy::Fair && settings.rotation()).then(|| turn::ns(turn::SHORTEST))
 }

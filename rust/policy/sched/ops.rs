@@ -2,11 +2,14 @@
 
 //! What the policies need of a PMU, and the steps that they all share.
 
-use super::stagger::Stagger;
+use super::{
+    counters::{Outline, Table},
+    stagger::Stagger,
+};
 use crate::policy::{
     index::{
-        group::{end_wait, Class, Flag, Group, State, UNKNOWN},
-        queue::{needs_watching, Queue},
+        group::{end_wait, Class, Coarse, Flag, Group, State},
+        queue::Queue,
         Cache, Index,
     },
     settings::Settings,
@@ -15,39 +18,23 @@ use crate::policy::{
 };
 use core::cell::Cell;
 
-/// The policies' storage for one PMU on one CPU.
+/// The policies' storage for one PMU on one CPU. Its times are those of [`PmuOps::now`].
 #[derive(Default)]
 pub struct PmuState {
-    /// The most events that were seen on it when a group failed to fit. Zero if unknown.
-    capacity: Cell<u8>,
     pub(super) stagger: Stagger,
-}
-
-impl PmuState {
-    /// With this many events on it, the PMU has never been found to take another.
-    pub(super) fn capacity(&self) -> u8 {
-        Some(self.capacity.get())
-            .filter(|&n| n != 0)
-            .unwrap_or(UNKNOWN)
-    }
-}
-
-/// Why the core does not hand counters from one group to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// The driver cannot do it for one of the groups.
-    Unsupported,
-    /// The groups differ.
-    Unlike,
-}
-
-impl From<Refusal> for Stat {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::Unsupported => Self::RefusedUnsupported,
-            Refusal::Unlike => Self::RefusedNoTwin,
-        }
-    }
+    /// The PMU as the C core's walk of the CPU's groups would leave it, if that is known.
+    pub(super) leftover: Cell<Option<Outline>>,
+    /// The CPU's groups have left room for what the task is due of that.
+    pub(super) has_made_room: Cell<bool>,
+    /// A task has competed with waiting groups of the CPU, so the C core's order matters.
+    pub(super) follows_core: Cell<bool>,
+    /// When that order last moved on.
+    pub(super) core_rotated_at: Cell<Coarse>,
+    /// When a task last took counters from the CPU's groups.
+    pub(super) displaced_at: Cell<Coarse>,
+    /// How many refills have put groups on, and since when.
+    pub(super) refills: Cell<u8>,
+    pub(super) refills_since: Cell<Coarse>,
 }
 
 /// The groups that one task, or this CPU, has for one PMU, with that PMU on this CPU. The names
@@ -75,12 +62,15 @@ pub trait PmuOps<'a> {
     fn active_oncpu(&self) -> u8;
     /// An exclusive group is on the PMU.
     fn is_exclusive(&self) -> bool;
-    /// Whether a group fits depends only on what else is on the PMU.
-    fn is_predictable(&self) -> bool;
     /// The groups on the PMU, oldest first. The one that was yielded last may be taken off.
     fn active(&self, class: Class) -> impl Iterator<Item = Self::Group>;
-    /// The other context, the CPU's for a task and the task's for the CPU, has flexible groups on.
-    fn rival_is_active(&self) -> bool;
+    /// Those of the other context: the CPU's for a task, and the task's for the CPU.
+    fn rival_active(&self, class: Class) -> impl Iterator<Item = Self::Group>;
+    fn rival_rotate_necessary(&self) -> bool;
+
+    fn rival_is_active(&self) -> bool {
+        self.rival_active(Class::Flexible).next().is_some()
+    }
 
     /// Must precede [`Self::group_sched_in`] and [`Self::hand_over`], and says whether they are allowed.
     fn begin_walk(&self) -> bool;
@@ -92,8 +82,8 @@ pub trait PmuOps<'a> {
     /// Takes a group off the PMU, if it is on. Any member that has a disable pending is then off,
     /// the leader too. After the CPU's last enabled cgroup event, no cgroup counts as running.
     fn group_sched_out(&self, group: Self::Group);
-    /// Moves the counters of an active cgroup's group to an inactive one, or says why it cannot.
-    fn hand_over(&self, from: Self::Group, to: Self::Group) -> Result<(), Refusal>;
+    /// Moves the counters of an active cgroup's group to an inactive one, if they are twins.
+    fn hand_over(&self, from: Self::Group, to: Self::Group) -> bool;
     /// Puts an inactive pinned group into the error state, which also turns it off.
     fn set_error_state(&self, group: Self::Group);
     fn update_user_page(&self, group: Self::Group);
@@ -102,6 +92,8 @@ pub trait PmuOps<'a> {
     fn rotate_necessary(&self) -> bool;
     fn set_rotate_necessary(&self, waiting: bool);
     fn start_timer(&self);
+    /// Has the timer expire in `ns` at the latest.
+    fn hasten_timer(&self, ns: u64);
 }
 
 /// Visits the queues whose groups may run here and now.
@@ -112,11 +104,11 @@ pub(super) fn for_each_queue<'a, C: PmuOps<'a>>(
     mut visit: impl FnMut(&'a Cache<'a, C::Group>, Queue<C::Group>),
 ) {
     let index = ctx.index();
-    index.runs_on(ctx.cpu());
-    if index.cache(Some(ctx.cpu())).is_none() {
+    let (caches, searched) = index.run_on(ctx.cpu());
+    if searched {
         ctx.count(Stat::TreeSearches, 1);
     }
-    let (local, any_cpu) = (index.load_cache(Some(ctx.cpu())), index.load_cache(None));
+    let [any_cpu, local] = caches;
     if let Some(queue) = any_cpu.sole_queue(class) {
         visit(any_cpu, queue);
     }
@@ -131,36 +123,52 @@ pub(super) fn for_each_queue<'a, C: PmuOps<'a>>(
     }
 }
 
-/// Tries to put an inactive group on the PMU, and remembers how full a PMU it does and does not
-/// fit on. Returns its new state, which can be any: see [`PmuOps::group_sched_in`].
+/// [`PmuOps::begin_walk`]. A task can run on a kind of core that does not have this PMU.
+#[inline(always)]
+pub(super) fn begin<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    let may_run = ctx.begin_walk();
+    ctx.index().set_has_pmu(may_run);
+    may_run
+}
+
+/// Tries to put an inactive group on the PMU. Returns its new state, which can be any: see
+/// [`PmuOps::group_sched_in`].
 #[inline(always)]
 pub(super) fn try_sched_in<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> State {
-    let occupied = ctx.active_oncpu();
     if !ctx.group_sched_in(group) {
-        note_failure(ctx, group);
+        ctx.count(Stat::GroupsFailed, 1);
         return group.state();
     }
     ctx.count(Stat::GroupsPlaced, 1);
     end_wait(group);
-    // Nothing is known, and nothing need be, of a group that has never failed.
-    if group.misfit_at.get() != UNKNOWN {
-        group
-            .misfit_at
-            .set(group.misfit_at.get().max(occupied.saturating_add(1)));
-        group.set(Flag::Unfit, false);
-    }
     State::Active
 }
 
-fn note_failure<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) {
-    ctx.count(Stat::GroupsFailed, 1);
-    if ctx.is_predictable() {
-        group.misfit_at.set(ctx.active_oncpu());
-        // A larger group fails on a PMU that still has room.
-        let capacity = &ctx.state().capacity;
-        if group.size.get() == 1 || capacity.get() != 0 {
-            capacity.set(capacity.get().max(ctx.active_oncpu()));
+/// The table of the groups of `classes` that are on the PMU, in either context.
+#[inline(always)]
+pub(super) fn occupants<'a>(ctx: &impl PmuOps<'a>, classes: &[Class]) -> Table {
+    #[inline(never)]
+    fn add<'a>(ctx: &impl PmuOps<'a>, classes: &[Class], table: &mut Table) {
+        for &class in classes {
+            for group in ctx.active(class).chain(ctx.rival_active(class)) {
+                table.admit(group);
+            }
         }
+    }
+    let mut table = Table::default();
+    if ctx.active_oncpu() != 0 {
+        add(ctx, classes, &mut table);
+    }
+    table
+}
+
+/// `group` has found no room. If no flexible group has a counter, that is worth telling.
+#[cold]
+pub(super) fn note_no_room<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) {
+    let mut flexible = ctx.active(Class::Flexible);
+    if !ctx.is_exclusive() && !ctx.rival_is_active() && flexible.all(|g| g.size.get() == 0) {
+        group.set(Flag::Blocked, ctx.active_oncpu() != 0);
+        group.set(Flag::Unfit, ctx.active_oncpu() == 0);
     }
 }
 
@@ -197,14 +205,8 @@ pub(super) fn leave_waiting<'a>(ctx: &impl PmuOps<'a>) {
     if ctx.settings().rotation() {
         ctx.start_timer();
     }
-}
-
-/// Brings the user page of a watched group up to date if it is waiting, since its clock has just
-/// started. Nobody reports an `munmap()`, so this is also where a group stops being watched.
-pub(super) fn tend<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, group: C::Group) {
-    if !needs_watching(group) {
-        queue.unwatch(group);
-    } else if group.state() == State::Inactive && group.is_mapped() {
-        ctx.update_user_page(group);
+    if !ctx.is_task() {
+        ctx.state().leftover.set(None);
+        ctx.state().has_made_room.set(false);
     }
 }

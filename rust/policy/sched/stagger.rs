@@ -25,11 +25,6 @@ impl Stagger {
         (state >> 32) as u32
     }
 
-    /// True one time in 16.
-    pub(super) fn rarely(&self, now: u64) -> bool {
-        self.draw(now) >> 28 == 0
-    }
-
     /// The length of the next interval, from 6% to 9% away from `interval`. Any more, and the
     /// groups that get a turn less than others in a short run would lose too much.
     pub fn next(&self, interval: u64, now: u64) -> u64 {
@@ -41,11 +36,6 @@ impl Stagger {
             self.left.set(16 + ((random >> 22) & 31) as u8);
         }
         self.left.set(self.left.get().saturating_sub(1));
-        self.current(interval)
-    }
-
-    /// The length of the interval that is running.
-    pub(super) fn current(&self, interval: u64) -> u64 {
         let change = ((interval / 256) as i64).saturating_mul(self.offset.get().into());
         interval.saturating_add_signed(change)
     }

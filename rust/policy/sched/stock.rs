@@ -4,12 +4,14 @@
 
 use super::{
     merge::Merge,
-    ops::{conflicts, leave_waiting, sched_out_all, tend, try_sched_in, PmuOps},
+    ops::{
+        begin, conflicts, for_each_queue, leave_waiting, note_no_room, sched_out_all, try_sched_in,
+        PmuOps,
+    },
 };
 use crate::policy::{
     index::{
-        group::{coarse, Class, Flag, Group, State},
-        list::Links,
+        group::{Class, Group, State},
         tree, Fault,
     },
     settings::Policy,
@@ -17,11 +19,9 @@ use crate::policy::{
 };
 
 /// Places pinned groups, under either policy. After one has failed, all hardware groups fail.
-///
-/// One that is off is not parked: its place decides who fails once it is enabled.
 pub(super) fn walk_pinned<'a>(ctx: &impl PmuOps<'a>) {
-    let merge = Merge::new(ctx, Class::Pinned, Links::Order, Policy::Stock);
-    if !merge.has_queues || !ctx.begin_walk() {
+    let merge = Merge::new(ctx, Class::Pinned, Policy::Stock, drop);
+    if merge.is_empty() || !begin(ctx) {
         return;
     }
     let mut full = false;
@@ -41,41 +41,37 @@ pub(super) fn walk_pinned<'a>(ctx: &impl PmuOps<'a>) {
 
 /// Places flexible groups in the order of their group indexes, until a hardware group is refused.
 pub(super) fn walk<'a>(ctx: &impl PmuOps<'a>) {
-    let merge = Merge::new(ctx, Class::Flexible, Links::Order, Policy::Stock);
-    if !merge.has_queues || !ctx.begin_walk() {
+    let merge = Merge::new(ctx, Class::Flexible, Policy::Stock, drop);
+    if merge.is_empty() || !begin(ctx) {
         return;
     }
-    let has_watched = merge.has_watched;
-    let (mut full, mut stopped_at) = (false, u64::MAX);
+    let mut full = false;
     for (_, group) in merge {
         if group.state() != State::Inactive {
             continue;
         }
-        if group.is_software() {
-            full |= try_sched_in(ctx, group) == State::Inactive;
-        } else if full || conflicts(ctx, group) || try_sched_in(ctx, group) == State::Inactive {
-            if !full && !ctx.rival_is_active() && ctx.active(Class::Flexible).next().is_none() {
-                group.set(Flag::Unfit, !ctx.is_exclusive());
+        let allowed = group.is_software() || !full && !conflicts(ctx, group);
+        if allowed && try_sched_in(ctx, group) != State::Inactive {
+            continue;
+        }
+        if group.is_mapped() {
+            ctx.update_user_page(group);
+        }
+        if !full {
+            full = true;
+            note_no_room(ctx, group);
+            let mut is_watched = false;
+            for_each_queue(ctx, Class::Flexible, |_, queue| {
+                is_watched |= queue.summary().is_watched
+            });
+            if !is_watched {
+                ctx.count(Stat::WalksStoppedEarly, 1);
+                break;
             }
-            ctx.count(Stat::WalksStoppedEarly, 1);
-            (full, stopped_at) = (true, group.group_index());
-            break;
         }
     }
-    if !full {
-        return;
-    }
-    leave_waiting(ctx);
-    if has_watched {
-        for (queue, group) in Merge::new(ctx, Class::Flexible, Links::Watch, Policy::Stock) {
-            if group.group_index() > stopped_at
-                && group.state() == State::Inactive
-                && group.is_software()
-            {
-                try_sched_in(ctx, group);
-            }
-            tend(ctx, queue, group);
-        }
+    if full {
+        leave_waiting(ctx);
     }
 }
 
@@ -88,19 +84,19 @@ fn next_to_rotate<'a, C: PmuOps<'a>>(ctx: &C) -> Option<C::Group> {
     ctx.active(Class::Flexible).next().or_else(|| {
         let first_of = |cpu| tree::first_of::<C::Group>(ctx.index().tree(Class::Flexible), cpu);
         let queue = first_of(None).or_else(|| first_of(Some(ctx.cpu())))?;
-        // C picks a group that is off as well, and `fair` may have parked all of this queue.
-        queue.ready().first().or(queue.parked().first())
+        queue.list().first()
     })
 }
 
 /// Sends `group` to the back, and places the context's groups again.
 fn advance<'a, C: PmuOps<'a>>(ctx: &C, group: Option<C::Group>) {
-    if let Some(group) = group.filter(|group| !group.is(Flag::Parked)) {
+    if let Some(group) = group {
         if ctx.rotate_disable() {
             ctx.count(Stat::RotationsHeld, 1);
         } else if let Some(queue) = ctx.index().queue_of(group) {
             ctx.count(Stat::Rotations, 1);
-            queue.requeue(group, ctx.index().next_group_index(), coarse(group.clock()));
+            group.group_index.set(ctx.index().next_group_index());
+            queue.list().move_to_back(group);
         } else {
             group.report(Fault::Missing);
         }
@@ -123,5 +119,14 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
     }
     if let Some(task) = task {
         advance(task, task_group);
+    }
+}
+
+/// Goes on with the walks that stopped. C leaves that to the timer.
+pub(super) fn refill<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
+    for ctx in [cpu, task].into_iter().flatten().filter(|ctx| ctx.rotate_necessary()) {
+        ctx.count(Stat::Refills, 1);
+        ctx.set_rotate_necessary(false);
+        ctx.with_pmu_disabled(|| walk(ctx));
     }
 }

@@ -7,19 +7,22 @@
 //!
 //! 1. [`swap`], or [`follow`] while groups wait: the two cgroups have the same events, so each
 //!    running group goes to its twin.
-//! 2. [`rearrange`]: work out what the full switch would place, and apply only the difference.
+//! 2. [`exchange`] the two cgroups' groups, or while groups wait [`rearrange`]: work out what the
+//!    full switch would place, and apply only the difference.
 //! 3. The full switch: take everything off, and walk the queues.
 
 mod change;
+mod exchange;
 
 use super::{
-    fair::{self, packer::LOOKAHEAD, turn},
-    ops::PmuOps,
+    fair::{credit, fill::serve_watched, turn::Interval},
+    ops::{sched_out_all, PmuOps},
+    sched_in_rarely,
 };
 use crate::policy::{
     index::{
         group::{end_wait, Class, Flag, Group, State},
-        queue::Queue,
+        queue::{Mark, Queue},
         Cache,
     },
     settings::Policy,
@@ -27,14 +30,44 @@ use crate::policy::{
 };
 use change::rearrange;
 use core::iter;
+use exchange::exchange;
+
+/// The caches of some cgroups.
+pub trait Caches<'a, G: 'a>: Iterator<Item = &'a Cache<'a, G>> + Clone {}
+
+impl<'a, G: 'a, I: Iterator<Item = &'a Cache<'a, G>> + Clone> Caches<'a, G> for I {}
+
+/// Why the second way will not do, and the full switch is due.
+#[derive(Clone, Copy)]
+enum Full {
+    Exclusive,
+    Multiplexing,
+    Replan,
+    AddFailed,
+    TooMany,
+    Pinned,
+}
+
+impl From<Full> for Stat {
+    fn from(reason: Full) -> Self {
+        match reason {
+            Full::Exclusive => Self::FullExclusive,
+            Full::Multiplexing => Self::FullMultiplexing,
+            Full::Replan => Self::FullReplan,
+            Full::AddFailed => Self::FullAddFailed,
+            Full::TooMany => Self::FullTooMany,
+            Full::Pinned => Self::FullPinned,
+        }
+    }
+}
 
 /// Switches one PMU. `leaving` and `arriving` are the caches of the cgroups that stop and start
 /// running, without their common ancestors. `done` is told which way it went.
 #[inline(always)]
 pub fn switch<'a, C: PmuOps<'a>>(
     ctx: &C,
-    leaving: impl Iterator<Item = &'a Cache<'a, C::Group>>,
-    arriving: impl Iterator<Item = &'a Cache<'a, C::Group>>,
+    leaving: impl Caches<'a, C::Group>,
+    arriving: impl Caches<'a, C::Group>,
     done: impl Fn(Stat),
 ) {
     ctx.count(Stat::SchedIns, 1);
@@ -43,21 +76,90 @@ pub fn switch<'a, C: PmuOps<'a>>(
         ctx.count(way, 1);
         done(way);
     };
-    match mirror(ctx, leaving, arriving) {
+    match mirror(ctx, leaving.clone(), arriving.clone()) {
         Ok(true) => finish(Stat::CgroupSwitchesFast),
-        _ => finish(rearrange(ctx)),
+        _ => finish(reprogram(ctx, leaving, arriving)),
     }
+}
+
+/// Takes the second way or the third. Returns the counter that says which, and why.
+#[inline(never)]
+fn reprogram<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    leaving: impl Caches<'a, C::Group>,
+    arriving: impl Caches<'a, C::Group>,
+) -> Stat {
+    let index = ctx.index();
+    let queues = arriving.clone().filter_map(|cache| cache.queue(index, Class::Flexible));
+    let is_crowded = || index.contended.get() && queues.clone().any(|q| q.is(Mark::Crowded));
+    let result = if ctx.is_exclusive() {
+        Err(Full::Exclusive)
+    } else if !(index.unsettled.take() || ctx.rotate_necessary() || is_crowded()) {
+        exchange(ctx, leaving, arriving.clone())
+    } else if ctx.settings().policy() == Policy::Fair {
+        rearrange(ctx)
+    } else {
+        // The order of the running groups is what `stock` rotates by.
+        Err(Full::Multiplexing)
+    };
+    if result.is_err() {
+        ctx.with_pmu_disabled(|| {
+            for class in Class::BOTH {
+                ctx.active(class).for_each(|group| group.set(Flag::Kept, false));
+                sched_out_all(ctx, class);
+            }
+            sched_in_rarely(ctx, Class::Pinned);
+            sched_in_rarely(ctx, Class::Flexible);
+        });
+    }
+    if index.contended.get() {
+        queues.for_each(|queue| queue.set(Mark::Crowded, ctx.rotate_necessary()));
+    }
+    result.map_or_else(Stat::from, |()| Stat::CgroupSwitchesFast)
+}
+
+/// Passes the counters of `old` to its `twin`, if it has one. Returns that.
+#[inline(always)]
+fn hand_over<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    old: C::Group,
+    twin: impl FnOnce() -> Option<C::Group>,
+) -> Option<C::Group> {
+    if old.signature.get() == 0 {
+        ctx.count(Stat::RefusedUnsupported, 1);
+        return None;
+    }
+    let Some(new) = twin().filter(|&new| ctx.hand_over(old, new)) else {
+        ctx.count(Stat::RefusedNoTwin, 1);
+        return None;
+    };
+    ctx.count(Stat::GroupsHandedOver, 1);
+    end_wait(new);
+    Some(new)
+}
+
+fn is_twin<'a, G: Group<'a>>(old: G, new: G) -> bool {
+    new.signature.get() == old.signature.get() && new.state() == State::Inactive
+}
+
+/// Whether a pinned group may go on now. A driver that never moves an event must see it before the
+/// flexible ones, or it could take a general counter for good while they have its own.
+fn may_add<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> Result<(), Full> {
+    let holds_counters = |other: C::Group| other.size.get() != 0;
+    let is_late = group.class() == Class::Pinned
+        && holds_counters(group)
+        && ctx.active(Class::Flexible).any(holds_counters);
+    (!is_late).then_some(()).ok_or(Full::Pinned)
 }
 
 /// Tries the first way. Returns whether that was all.
 #[inline(always)]
 fn mirror<'a, C: PmuOps<'a>>(
     ctx: &C,
-    leaving: impl Iterator<Item = &'a Cache<'a, C::Group>>,
-    arriving: impl Iterator<Item = &'a Cache<'a, C::Group>>,
+    leaving: impl Caches<'a, C::Group>,
+    arriving: impl Caches<'a, C::Group>,
 ) -> Result<bool, Several> {
     if ctx.index().unsettled.get() {
-        ctx.index().unsettled.set(false);
         return Ok(false);
     }
     // `stock` must not leave a group waiting that the full switch would place.
@@ -81,7 +183,7 @@ struct Several;
 #[inline(always)]
 fn sole_queue<'a, C: PmuOps<'a>>(
     ctx: &C,
-    caches: impl Iterator<Item = &'a Cache<'a, C::Group>>,
+    caches: impl Caches<'a, C::Group>,
 ) -> Result<Option<Queue<C::Group>>, Several> {
     let mut found = None;
     for cache in caches {
@@ -102,31 +204,37 @@ fn sole_queue<'a, C: PmuOps<'a>>(
 fn count_mirrored<'a>(ctx: &impl PmuOps<'a>, handed: u64) {
     ctx.count(Stat::CgroupCacheHits, 1);
     if u64::from(ctx.active_oncpu()) != handed {
-        let flexible = ctx.active(Class::Flexible);
-        let all = ctx
-            .active(Class::Pinned)
-            .chain(flexible)
-            .fold(0, |n: u64, _| n.saturating_add(1));
-        ctx.count(Stat::GroupsKept, all.saturating_sub(handed));
+        count_kept(ctx, handed);
     }
+}
+
+/// Counts the groups that are on, but for those that were `added`.
+#[inline(always)]
+fn count_kept<'a>(ctx: &impl PmuOps<'a>, added: u64) {
+    let all = ctx.active(Class::Pinned).chain(ctx.active(Class::Flexible));
+    let all = all.fold(0, |n: u64, _| n.saturating_add(1));
+    ctx.count(Stat::GroupsKept, all.saturating_sub(added));
 }
 
 /// Hands each group of `from` to the one at the same place in `to`. Returns whether that was all.
 #[inline(never)]
 fn swap<'a, C: PmuOps<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Group>) -> bool {
-    let (Some(first_old), Some(first_new)) = (from.ready().first(), to.ready().first()) else {
+    let (Some(first_old), Some(first_new)) = (from.list().first(), to.list().first()) else {
         return false;
     };
+    if first_old.signature.get() == 0 {
+        return false;
+    }
     let (mut old, mut new, mut handed) = (first_old, first_new, 0u64);
     let complete = loop {
         let states = (old.state(), new.state());
-        if states != (State::Active, State::Inactive) || ctx.hand_over(old, new).is_err() {
+        if states != (State::Active, State::Inactive) || !ctx.hand_over(old, new) {
             break false;
         }
         end_wait(new);
         // A part of a counter in `stats`, and those wrap.
         handed = handed.wrapping_add(1);
-        match (from.ready().around(old), to.ready().around(new)) {
+        match (from.list().around(old), to.list().around(new)) {
             (Some(a), Some(b)) if a != first_old && b != first_new => (old, new) = (a, b),
             next => break next == (Some(first_old), Some(first_new)),
         }
@@ -144,44 +252,42 @@ fn swap<'a, C: PmuOps<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Group>) 
 /// turns, which keeps like cgroups in step and the shares equal.
 #[inline(never)]
 fn follow<'a, C: PmuOps<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Group>) -> bool {
-    let (list, interval) = (to.ready(), turn::interval(ctx));
-    if from.holder.head.digest.get() != to.holder.head.digest.get() || turn::is_due(to, interval) {
+    let (list, turn) = (to.list(), Interval::of(ctx).turn(to));
+    let summary = to.summary();
+    let first = list.first().filter(|first| !first.is(Flag::Overdue));
+    let Some(first) = first.filter(|_| to.elapsed() < turn) else {
+        return false;
+    };
+    if from.summary().digest != summary.digest {
         return false;
     }
 
-    let (mut next, mut in_turn, mut handed) = (list.first(), true, 0u64);
+    let (mut next, mut handed) = (first, 0u64);
     let mut leaving = ctx
         .active(Class::Flexible)
         .filter(|group| group.same_cgroup(from.holder));
     let complete = leaving.all(|old| {
-        let is_twin = |new: &C::Group| {
-            new.signature.get() == old.signature.get() && new.state() == State::Inactive
-        };
-        let mut candidates =
-            iter::successors(next, |&group| list.around(group)).take(LOOKAHEAD.into());
-        let Some(new) = candidates.find(|group| {
-            let found = is_twin(group);
-            if !found {
-                group.set(Flag::Passed, true);
-            }
-            found
-        }) else {
+        let around = |&group: &C::Group| list.around(group).filter(|&group| group != next);
+        let twin = iter::successors(Some(next), around).find(|&new| is_twin(old, new));
+        let Some(new) = twin.filter(|&new| credit::may_borrow(first, new, turn)) else {
             return false;
         };
-        in_turn &= Some(new) == next;
-        if !in_turn && !turn::may_borrow(new, interval) || ctx.hand_over(old, new).is_err() {
+        if old.signature.get() == 0 || !ctx.hand_over(old, new) {
             return false;
         }
         end_wait(new);
-        new.set(Flag::Followed, !in_turn);
-        (next, handed) = (list.around(new), handed.saturating_add(1));
+        to.touch(new);
+        (next, handed) = (list.around(new).unwrap_or(new), handed.saturating_add(1));
         true
     });
     ctx.count(Stat::GroupsHandedOver, handed);
     if complete {
         count_mirrored(ctx, handed);
         ctx.count(Stat::CgroupSwitchesFollowed, 1);
-        fair::serve_watched(ctx, to, true);
+        ctx.state().leftover.set(None);
+        if summary.is_watched {
+            serve_watched(ctx, to, true);
+        }
     }
     complete
 }

@@ -1,139 +1,89 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The `fair` policy: longest wait first, a whole window at a time, and no counter left idle.
+//! The `fair` policy: the most owed group first, a whole PMU at a time, and no counter left idle.
+//!
+//! [`credit`] keeps the accounts, [`turn`] says when, [`fill`] chooses the groups, and [`leftover`]
+//! keeps the task from getting less than under C. This file answers the core's calls with them.
 
-pub(super) mod packer;
+pub(super) mod credit;
+pub(super) mod fill;
+pub(super) mod leftover;
 pub(super) mod turn;
 
 use super::{
-    merge::Merge,
-    ops::{conflicts, for_each_queue, leave_waiting, sched_out_all, tend, try_sched_in, PmuOps},
+    counters::Table,
+    merge::claim,
+    ops::{begin, for_each_queue, leave_waiting, occupants, sched_out_all, PmuOps},
 };
 use crate::policy::{
     index::{
-        group::{Class, Flag, Group, State},
-        list::Links,
+        group::{coarse, Class, Coarse, Flag, Group, State},
         queue::Queue,
+        Fault,
     },
-    settings::Policy,
     stat::Stat,
 };
-use packer::{Mode, Packer};
+use fill::{fill, serve, Purpose};
+use turn::{since, Interval, Turn, SHORTEST};
 
-/// Puts on the PMU those flexible groups that fit beside what is there.
-#[inline(always)]
-fn fill<'a>(ctx: &impl PmuOps<'a>, mode: Mode) {
-    let merge = Merge::new(ctx, Class::Flexible, Links::Order, Policy::Fair);
-    if !merge.has_queues || !ctx.begin_walk() {
-        return;
-    }
-    let has_watched = merge.has_watched;
-    let mut packer = Packer::new(mode);
-    let (mut waiting, mut stopped) = (false, false);
-    for (queue, group) in merge {
-        match group.state() {
-            State::Off => queue.park(group),
-            State::Active => {}
-            State::Inactive if group.size.get() == 0 => {
-                group.set(Flag::Passed, true);
-                waiting |= try_sched_in(ctx, group) == State::Inactive;
-            }
-            State::Inactive if conflicts(ctx, group) => {
-                (waiting, stopped) = (true, ctx.is_exclusive() || !packer.skip(group));
-            }
-            State::Inactive => {
-                if packer.admits(group, ctx.active_oncpu()) {
-                    match try_sched_in(ctx, group) {
-                        State::Active => {
-                            packer.placed(group);
-                            continue;
-                        }
-                        State::Off => {
-                            queue.park(group);
-                            continue;
-                        }
-                        State::Inactive => packer.refused(group, is_alone(ctx)),
-                    }
-                } else {
-                    ctx.count(Stat::GroupsSkipped, 1);
-                }
-                (waiting, stopped) = (true, !packer.pass(ctx, group, ctx.active_oncpu()));
-            }
-        }
-        if stopped {
-            ctx.count(Stat::WalksStoppedEarly, 1);
-            break;
-        }
-    }
-    if waiting {
-        leave_waiting(ctx);
-        if has_watched {
-            for_each_queue(ctx, Class::Flexible, |_, queue| {
-                serve_watched(ctx, queue, stopped)
-            });
-        }
-    }
-}
-
-/// Whether no flexible group holds a counter.
-fn is_alone<'a>(ctx: &impl PmuOps<'a>) -> bool {
-    !ctx.rival_is_active()
-        && ctx
-            .active(Class::Flexible)
-            .all(|group| group.size.get() == 0)
-}
-
-/// Does for a queue's watched groups what a walk that has `stopped` early would have done.
-#[inline(never)]
-pub(super) fn serve_watched<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, stopped: bool) {
-    for group in queue.watched().iter() {
-        if stopped && group.state() == State::Inactive && group.size.get() == 0 {
-            ctx.with_pmu_disabled(|| try_sched_in(ctx, group));
-        }
-        tend(ctx, queue, group);
-    }
-}
-
-/// Ends the turns that are over and chooses the next window. No flexible group may be on.
-#[inline(never)]
-pub(super) fn plan<'a>(ctx: &impl PmuOps<'a>) {
-    turn::end_turns(ctx);
-    fill(ctx, Mode::Plan);
-    ctx.index().planned.set(ctx.active_oncpu());
-}
-
-/// Adds the groups of a context in which none has ever had to wait, so that there are no turns to
-/// keep track of. Returns `false` at the first one that needs more thought.
+/// Adds the groups of a context in which none has had to wait, so that there are no accounts to
+/// keep. Returns `false` at the first one that needs more thought.
 #[inline(always)]
 fn sched_in_all<'a>(ctx: &impl PmuOps<'a>) -> bool {
-    let merge = Merge::new(ctx, Class::Flexible, Links::Order, Policy::Stock);
-    if !merge.has_queues || !ctx.begin_walk() {
-        return true;
-    }
-    if ctx.is_exclusive() {
-        return false;
-    }
-    for (_, group) in merge {
-        if group.state() != State::Inactive || group.is_exclusive() || !ctx.group_sched_in(group) {
-            return false;
+    let (mut may_run, mut all_on) = (None, true);
+    for_each_queue(ctx, Class::Flexible, |_, queue| {
+        if all_on && *may_run.get_or_insert_with(|| begin(ctx)) {
+            all_on = !ctx.is_exclusive() && queue.groups().all(|group| {
+                if group.state() != State::Inactive {
+                    return true;
+                }
+                let is_on = !group.is_exclusive() && ctx.group_sched_in(group);
+                ctx.count(Stat::GroupsPlaced, is_on.into());
+                is_on
+            });
         }
-        ctx.count(Stat::GroupsPlaced, 1);
-    }
-    true
+    });
+    all_on
 }
 
-/// Places flexible groups at a switch. The timer may never find a brief task or cgroup running,
-/// so this is also where their windows move on.
+/// Places flexible groups at a switch.
 #[inline(always)]
 pub(super) fn walk<'a>(ctx: &impl PmuOps<'a>) {
-    if !ctx.index().contended.get() && sched_in_all(ctx) {
+    if ctx.index().contended.get() || !sched_in_all(ctx) {
+        contend(ctx);
+    }
+}
+
+/// The timer may never find a brief task or cgroup running, so turns also end as it arrives.
+#[inline(never)]
+fn contend<'a>(ctx: &impl PmuOps<'a>) {
+    let turn = Turn::NONE.and(ctx);
+    if !turn.has_queues() || !begin(ctx) {
         return;
     }
-    if ctx.index().contended.get() && turn::any_due(ctx) {
-        plan(ctx);
-    } else {
-        fill(ctx, Mode::Replay);
+    let is_over = turn.left == 0 && ctx.index().contended.get();
+    let ended = is_over.then(|| end_turn(ctx, turn.length)).flatten();
+    let lead = fill(ctx, &mut occupants(ctx, &Class::BOTH), Purpose::Arrival);
+    if let Some(ended) = ended {
+        credit::balance(ctx, lead.or(ended.lead), ended.length);
     }
+    turn.set_timer(ctx);
+}
+
+/// A turn that has ended, after which [`credit::balance`] is due.
+#[derive(Clone, Copy)]
+struct Ended {
+    length: Coarse,
+    lead: Option<i32>,
+}
+
+fn end_turn<'a>(ctx: &impl PmuOps<'a>, length: Coarse) -> Option<Ended> {
+    if !turn::may_end(ctx) {
+        ctx.count(Stat::RotationsHeld, 1);
+        return None;
+    }
+    let lead = credit::settle(ctx);
+    Some(Ended { length, lead })
 }
 
 /// Whether the task's flexible groups precede the CPU's in the current interval.
@@ -147,64 +97,198 @@ pub(super) fn task_goes_first<'a>(task: &impl PmuOps<'a>) -> bool {
     }
 }
 
-/// Moves the contexts that have waiting groups on by one window.
-pub(super) fn rotate<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
+/// Handles the timer. Returns the nanoseconds until the turn is over.
+pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&C>) -> u64 {
     let task_first = task.is_some_and(task_goes_first);
-    let cpu = cpu.filter(|cpu| task_first || cpu.rotate_necessary());
-    if let Some(task) = task.filter(|_| task_first) {
-        task.count(Stat::TaskFirstIntervals, 1);
+    let shares = task.is_some() && ctx.settings().task_share() != 0;
+    let mut turn = Turn::NONE;
+    if let Some(cpu) = cpu.filter(|cpu| shares || cpu.rotate_necessary()) {
+        turn = turn.and(cpu);
     }
-    let order = if task_first { [task, cpu] } else { [cpu, task] };
-    order
-        .iter()
-        .flatten()
-        .for_each(|&ctx| sched_out_all(ctx, Class::Flexible));
-    order.iter().flatten().for_each(|&ctx| plan(ctx));
+    if let Some(task) = task {
+        turn = turn.and(task);
+    }
+    let cpu = cpu.filter(|cpu| task_first || cpu.rotate_necessary());
+    let interval = Interval::of(ctx).0;
+    let length = turn.length.min(interval);
+
+    // The stagger takes less than an eighth off a turn.
+    let slack = length / 8;
+    let core_moved = cpu.is_some_and(|cpu| leftover::rotate(cpu, length.saturating_sub(slack)));
+    let task_moves = shares || task.is_some() && core_moved;
+    if turn.left > slack && !task_moves {
+        top_up(cpu, task);
+        return turn::ns(turn.left.min(interval));
+    }
+
+    match (cpu, task) {
+        (Some(cpu), Some(task)) => replan_both(cpu, task, task_first, length),
+        (Some(ctx), None) | (None, Some(ctx)) => {
+            ctx.count(Stat::TaskFirstIntervals, task_first.into());
+            sched_out_all(ctx, Class::Flexible);
+            let ended = end_turn(ctx, length);
+            replan(ctx, &mut occupants(ctx, &Class::BOTH), ended);
+        }
+        (None, None) => {}
+    }
+    match length == interval {
+        true => ctx.state().stagger.next(ctx.interval(), ctx.now()),
+        false => turn::ns(length),
+    }
 }
 
-/// Gives counters that have come free to groups that are waiting.
-pub fn refill<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
+/// Chooses the groups for a new turn if one has `ended`, or else for the rest of the old one.
+#[inline(always)]
+fn replan<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, ended: Option<Ended>) {
+    if begin(ctx) {
+        let lead = fill(ctx, table, Purpose::Change);
+        if let Some(ended) = ended {
+            credit::balance(ctx, lead.or(ended.lead), ended.length);
+        }
+    }
+}
+
+#[inline(never)]
+fn replan_both<'a, C: PmuOps<'a>>(cpu: &C, task: &C, task_first: bool, length: Coarse) {
+    task.count(Stat::TaskFirstIntervals, task_first.into());
+    let [for_task, for_cpu] = [task, cpu].map(|ctx| {
+        sched_out_all(ctx, Class::Flexible);
+        end_turn(ctx, length)
+    });
+    if task_first {
+        replan(task, &mut occupants(task, &Class::BOTH), for_task);
+        replan(cpu, &mut occupants(cpu, &Class::BOTH), for_cpu);
+    } else {
+        replan(cpu, &mut leftover::reserve(cpu, task, drop), for_cpu);
+        replan(task, &mut occupants(task, &Class::BOTH), for_task);
+        cpu.state().has_made_room.set(true);
+    }
+}
+
+/// Takes those of the CPU's groups off that hold what C would leave to the task that has just
+/// arrived, and gives it to the task. Returns whether there were any.
+#[cold]
+pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
+    let mut is_due = false;
+    let mut table = leftover::reserve(cpu, task, |group| {
+        is_due |= group.state() == State::Inactive;
+        group.set(Flag::Kept, group.state() == State::Active);
+    });
+    for group in task.active(Class::Flexible) {
+        if is_due && !group.is(Flag::Kept) && group.size.get() != 0 {
+            task.group_sched_out(group);
+        }
+        group.set(Flag::Kept, false);
+    }
+    if is_due {
+        for group in cpu.active(Class::Flexible).filter(|&group| !table.admit(group)) {
+            cpu.group_sched_out(group);
+        }
+        task.set_rotate_necessary(false);
+        replan(task, &mut occupants(task, &Class::BOTH), None);
+        cpu.state().has_made_room.set(true);
+    }
+    is_due
+}
+
+/// Offers the free counters to the groups that wait. The PMU is stopped.
+#[inline(never)]
+fn top_up<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
     let task_first = task.is_some_and(task_goes_first);
     let order = if task_first { [task, cpu] } else { [cpu, task] };
     for &ctx in order.iter().flatten().filter(|ctx| ctx.rotate_necessary()) {
-        ctx.count(Stat::Refills, 1);
         ctx.set_rotate_necessary(false);
-        ctx.with_pmu_disabled(|| fill(ctx, Mode::Plan));
-        ctx.index().planned.set(ctx.active_oncpu());
+        replan(ctx, &mut occupants(ctx, &Class::BOTH), None);
     }
+}
+
+/// Gives counters that have come free to groups that are waiting.
+///
+/// A tool that closes or disables all its events would have each one programmed only to take it
+/// off again. So once a PMU's worth has been refilled in the shortest turn, the timer does the rest.
+pub(super) fn refill<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&C>) {
+    let (state, before) = (ctx.state(), ctx.active_oncpu());
+    if since(ctx, state.refills_since.get()) >= SHORTEST {
+        state.refills_since.set(coarse(ctx.now()));
+        state.refills.set(0);
+    }
+    if state.refills.get() > before && ctx.settings().rotation() {
+        return ctx.hasten_timer(turn::ns(SHORTEST));
+    }
+    ctx.count(Stat::Refills, 1);
+    ctx.with_pmu_disabled(|| top_up(cpu, task));
+    let added = ctx.active_oncpu() != before;
+    state.refills.set(state.refills.get().saturating_add(added.into()));
+    // The CPU's groups may still wait in other cgroups, and a task's pinned groups come back.
+    if let Some(task) = task.filter(|task| !task.rotate_necessary()) {
+        task.index().contended.set(false);
+    }
+}
+
+/// Whether the counters that an arriving task takes are worth refilling when it leaves. If it comes
+/// and goes within the shortest turn, that would cost more than all that C does for it.
+pub(super) fn is_worth_refilling<'a>(cpu: &impl PmuOps<'a>) -> bool {
+    since(cpu, cpu.state().displaced_at.replace(coarse(cpu.now()))) >= SHORTEST
 }
 
 /// Deals with one group that is new, enabled or grown, and that may run here, without touching
 /// the others. Returns `false` if it has a claim to counters that they hold, or has freed its own.
 pub(super) fn place<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
-    if !ctx.begin_walk() || group.state() == State::Off {
+    if !begin(ctx) || group.state() == State::Off {
         return true;
     }
-    if group.is_exclusive() || ctx.is_exclusive() {
+    let (is_pinned, needs_counters) = (group.class() == Class::Pinned, group.size.get() != 0);
+    // A driver that never moves an event must see the pinned ones first.
+    if group.is_exclusive() || ctx.is_exclusive() || is_pinned && needs_counters {
         return false;
     }
-    let was_active = group.state() == State::Active;
-    let may_wait = group.class() == Class::Flexible
-        && !was_active
-        && (ctx.is_task() || !ctx.rival_is_active());
-    let is_full = ctx.rotate_necessary() && ctx.active_oncpu() >= ctx.state().capacity();
-    let hopeless = may_wait && is_full && group.size.get() != 0;
-    let state = match hopeless {
-        true => State::Inactive,
-        false => ctx.with_pmu_disabled(|| resched(ctx, group)),
-    };
-    if state == State::Inactive && may_wait {
-        leave_waiting(ctx);
-        ctx.update_user_page(group);
+    if group.state() == State::Active || !needs_counters {
+        return ctx.with_pmu_disabled(|| resched(ctx, group)) == State::Active;
     }
-    state == State::Active || may_wait
+
+    let index = ctx.index();
+    index.run_on(ctx.cpu());
+    let Some(queue) = index.queue_of(group) else {
+        group.report(Fault::Missing);
+        return false;
+    };
+    let keeps_accounts = index.contended.get() && turn::may_end(ctx);
+    if keeps_accounts {
+        credit::resume(ctx, queue, group);
+    }
+    if !ctx.rotate_necessary() || occupants(ctx, &Class::BOTH).admit(group) {
+        match ctx.with_pmu_disabled(|| serve(ctx, group)) {
+            State::Inactive => {}
+            state => return state == State::Active,
+        }
+    }
+    if !ctx.is_task() && ctx.rival_is_active() || keeps_accounts && outranks_any(ctx, queue, group) {
+        return false;
+    }
+    // Whoever starts the multiplexing may not stay long.
+    if !ctx.rotate_necessary() && group.running() == 0 {
+        queue.holder.head.age.set(0);
+    }
+    leave_waiting(ctx);
+    Turn::NONE.and(ctx).set_timer(ctx);
+    ctx.update_user_page(group);
+    true
+}
+
+/// Whether `group` has a better claim than one that is on the PMU.
+fn outranks_any<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, group: C::Group) -> bool {
+    let own = claim(queue, group);
+    ctx.active(Class::Flexible).any(|other| {
+        let queue = ctx.index().queue_of(other).filter(|_| other.size.get() != 0);
+        queue.is_some_and(|queue| claim(queue, other) < own)
+    })
 }
 
 /// A group that is on the PMU takes a new member only by coming off, which can turn it off.
 fn resched<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> State {
     ctx.group_sched_out(group);
     match group.state() {
-        State::Inactive => try_sched_in(ctx, group),
+        State::Inactive => serve(ctx, group),
         state => state,
     }
 }

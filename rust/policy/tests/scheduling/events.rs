@@ -4,10 +4,10 @@
 //! those of `kernel/events/core.c`.
 
 use crate::{
-    fake::{fits, Fake},
+    fake::Fake,
     machine::Machine,
 };
-use policy::index::group::{Class, Group, State};
+use policy::index::group::{Group, State};
 
 /// What the core does that a policy has not asked for, or may not expect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,10 +87,6 @@ impl Machine {
         counts && self.nr_cgroups.get() == 0
     }
 
-    fn counters_suffice(&self) -> bool {
-        fits(self.on_counters.borrow().iter().map(|event| event.need()))
-    }
-
     fn event_sched_in(&self, event: Fake) -> bool {
         if event.state() == State::Off {
             return true;
@@ -100,10 +96,10 @@ impl Machine {
             self.note(Effect::AddUnthrottled);
         }
         if event.is_hardware() {
-            self.on_counters.borrow_mut().push(event);
+            self.driver.add(event);
             let deferred = self.checks_at_commit.get() && event.leader().members().count() > 1;
-            if !deferred && !self.counters_suffice() {
-                self.on_counters.borrow_mut().pop();
+            if !deferred && !self.driver.is_content() {
+                self.driver.del(event);
                 return false;
             }
         }
@@ -119,7 +115,7 @@ impl Machine {
             return;
         }
         self.active_list(event).borrow_mut().retain(|&e| e != event);
-        self.on_counters.borrow_mut().retain(|&e| e != event);
+        self.driver.del(event);
         event.0.state.set(State::Inactive);
         if event.0.pending_disable.take() {
             event.0.state.set(State::Off);
@@ -134,7 +130,7 @@ impl Machine {
                 }
             }
         }
-        if event.is_exclusive() || self.on_counters.borrow().is_empty() {
+        if event.is_exclusive() || self.driver.events.borrow().is_empty() {
             self.exclusive.set(false);
         }
     }
@@ -143,19 +139,14 @@ impl Machine {
     pub fn group_sched_in(&self, group: Fake) -> bool {
         self.call_driver();
         let added = group.members().all(|event| self.event_sched_in(event));
-        if added && self.counters_suffice() {
+        if added && self.driver.is_content() {
             self.active_list(group).borrow_mut().push(group);
             group.0.promoted.set(false);
-            group.0.refused_alone.set(false);
             return true;
         }
         self.refusals.set(self.refusals.get() + 1);
         for event in group.members().skip(1).chain([group]) {
             self.event_sched_out(event, Some(&ROLL_BACK));
-        }
-        let is_pinned = |event: &Fake| event.leader().class() == Class::Pinned;
-        if self.on_counters.borrow().iter().all(is_pinned) {
-            group.0.refused_alone.set(true);
         }
         false
     }
@@ -193,7 +184,7 @@ impl Machine {
         for (old, new) in from.members().zip(to.members()) {
             if old.state() == State::Active {
                 assert!(!old.0.throttled.get(), "{old:?} has a stopped counter");
-                replace(&mut self.on_counters.borrow_mut(), old, new);
+                replace(&mut self.driver.events.borrow_mut(), old, new);
                 old.0.state.set(State::Inactive);
                 new.0.state.set(State::Active);
             }

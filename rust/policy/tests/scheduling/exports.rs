@@ -10,7 +10,7 @@ use crate::{
 use policy::{
     index::group::{Class, Group, State},
     index::{Cache, Index},
-    sched::ops::{PmuOps, PmuState, Refusal},
+    sched::ops::{PmuOps, PmuState},
     settings::Settings,
     stat::Stat,
 };
@@ -101,15 +101,11 @@ impl PmuOps<'static> for Epc {
     }
 
     fn active_oncpu(&self) -> u8 {
-        self.machine.on_counters.borrow().len() as u8
+        self.machine.driver.events.borrow().len() as u8
     }
 
     fn is_exclusive(&self) -> bool {
         self.machine.exclusive.get()
-    }
-
-    fn is_predictable(&self) -> bool {
-        true
     }
 
     /// Follows the live list one group ahead, as `list_for_each_entry_safe()` does.
@@ -125,9 +121,14 @@ impl PmuOps<'static> for Epc {
         })
     }
 
-    fn rival_is_active(&self) -> bool {
+    fn rival_active(&self, class: Class) -> impl Iterator<Item = Fake> {
+        let rival = &self.machine.context(!self.is_task).active[class as usize];
+        rival.borrow().clone().into_iter()
+    }
+
+    fn rival_rotate_necessary(&self) -> bool {
         let rival = self.machine.epc(!self.is_task);
-        rival.is_some_and(|rival| rival.active(Class::Flexible).next().is_some())
+        rival.is_some_and(|rival| rival.rotate_necessary())
     }
 
     fn begin_walk(&self) -> bool {
@@ -158,7 +159,7 @@ impl PmuOps<'static> for Epc {
         }
     }
 
-    fn hand_over(&self, from: Fake, to: Fake) -> Result<(), Refusal> {
+    fn hand_over(&self, from: Fake, to: Fake) -> bool {
         self.assert_ours(from);
         self.assert_may_start(to);
         assert_eq!(from.state(), State::Active, "{from:?} has no counters");
@@ -167,18 +168,16 @@ impl PmuOps<'static> for Epc {
             assert_ne!(group.cgroup_id(), 0, "{group:?} has no cgroup");
         }
 
-        let is_supported = |group: Fake| group.0.group_caps.get().handover && !group.is_exclusive();
         let mut members = from.members().chain(to.members());
         let describe = |event: Fake| (event.request(), event.state() == State::Off);
-        if !is_supported(from) || !is_supported(to) {
-            Err(Refusal::Unsupported)
-        } else if from.members().map(describe).ne(to.members().map(describe)) {
-            Err(Refusal::Unlike)
-        } else {
+        let are_twins = from.can_hand_over()
+            && to.can_hand_over()
+            && from.members().map(describe).eq(to.members().map(describe));
+        if are_twins {
             assert!(!members.any(|event| event.0.pending_disable.get()));
             self.machine.group_handover(from, to);
-            Ok(())
         }
+        are_twins
     }
 
     fn set_error_state(&self, group: Fake) {
@@ -198,6 +197,10 @@ impl PmuOps<'static> for Epc {
 
     fn set_rotate_necessary(&self, waiting: bool) {
         self.context().waiting.set(waiting);
+    }
+
+    fn hasten_timer(&self, ns: u64) {
+        self.machine.hasten_timer(ns);
     }
 
     fn start_timer(&self) {

@@ -3,7 +3,8 @@
 //! The promise of `fair`: a bounded wait, like shares for like groups, and no idle counter.
 
 use crate::{
-    fake::{fits, Fake, Spec, Target},
+    driver::fits,
+    fake::{Fake, Spec, Target},
     machine::{Machine, INTERVAL},
     strategies::{cgroup, plain, seeded},
 };
@@ -76,8 +77,10 @@ fn mixes_that_the_c_core_gets_wrong() {
     assert_within(&twins[..2], 0.49, 0.51);
     assert_within(&twins[2..], 1.0, 1.0);
     let nested = shares("u2x2 a3x3 b1x8", 1000, &[]);
-    assert_within(&nested, 0.33, 0.65);
-    assert_within(&nested[5..], 0.45, 0.65);
+    // No schedule gives all of them more than 0.427.
+    assert_within(&nested, 0.41, 0.44);
+    assert_within(&shares("c2 u2 a2x2 b2x2", 1000, &[]), 0.73, 0.77);
+    assert_within(&shares("c4x2 c2 t1", 1000, &[]), 0.31, 0.7);
 }
 
 #[test]
@@ -125,6 +128,8 @@ fn the_counters_of_a_departing_task_are_refilled_at_once() {
         open(machine, "c1x6");
         machine.open(Spec { pinned, ..task });
         for pause in [0, 3 * INTERVAL] {
+            machine.task_out();
+            machine.run(MS);
             machine.task_in(0);
             machine.run(pause);
             assert_eq!(machine.active().len(), 2 + 1);
@@ -175,7 +180,7 @@ fn a_switch_retries_no_group_that_is_known_not_to_fit() {
     machine.run(200 * INTERVAL + MS);
     machine.tick();
     let refusals = machine.refusals.get();
-    assert_ne!(refusals, 0);
+    assert!(refusals <= 1, "only the first to wait is refused");
     (0..10).for_each(|_| machine.task_in(0));
     assert_eq!(machine.refusals.get(), refusals);
     assert_eq!(
@@ -209,7 +214,7 @@ fn says_why_a_group_waits() {
         explain(last, None)
     };
     assert_eq!(status_of_last("c6x4"), Status::Waiting);
-    assert_eq!(status_of_last("p1 c6"), Status::CannotFit);
+    assert_eq!(status_of_last("p1 c6"), Status::BehindPinned);
     assert_eq!(status_of_last("p6 c1x20"), Status::BehindPinned);
     assert_eq!(status_of_last("c6 t1"), Status::BehindCpu);
 }

@@ -2,13 +2,15 @@
 
 //! Events, cgroups and a tree that stand in for the kernel's.
 
+use crate::driver::Driver;
 use policy::{
-    index::group::{Class, Group, Node, Shape, State},
+    index::group::{Class, Group, Need, Node, Shape, State},
     index::tree::{Key, Tree},
     index::{Cache, Fault, Index},
 };
 use std::{
     cell::{Cell, RefCell},
+    collections::HashMap,
     fmt, iter,
     ops::Deref,
     ptr,
@@ -17,7 +19,7 @@ use std::{
 /// The parent of each cgroup. 0 is the root.
 pub const PARENTS: [Option<usize>; 6] = [None, Some(0), Some(1), Some(1), Some(0), Some(2)];
 
-pub fn ancestry(cgroup: usize) -> impl Iterator<Item = usize> {
+pub fn ancestry(cgroup: usize) -> impl Iterator<Item = usize> + Clone {
     iter::successors(Some(cgroup), |&cgroup| PARENTS[cgroup])
 }
 
@@ -36,6 +38,10 @@ pub struct Spec {
     pub size: u8,
     /// The counters that its events can use.
     pub counters: u8,
+    /// Each event takes an even counter and the next.
+    pub paired: bool,
+    /// Its events also need what only the driver knows of.
+    pub needs_register: bool,
     /// Which events it has.
     pub kind: u32,
     pub pinned: bool,
@@ -51,6 +57,8 @@ impl Spec {
             target,
             size,
             counters: 0x3f,
+            paired: false,
+            needs_register: false,
             kind: 0,
             pinned: false,
             exclusive: false,
@@ -82,28 +90,6 @@ impl Spec {
     }
 }
 
-/// Whether each event of `groups` can have a counter of its own.
-pub fn fits(groups: impl Iterator<Item = Spec>) -> bool {
-    /// Finds a counter in `mask`, moving other events if need be. `users` has each one's mask.
-    fn assign(users: &mut [u8; 8], mask: u8, tried: &mut u8) -> bool {
-        (0..8).any(|counter| {
-            if ((mask & !*tried) >> counter) & 1 == 0 {
-                return false;
-            }
-            *tried |= 1 << counter;
-            let free = users[counter] == 0 || assign(users, users[counter], tried);
-            if free {
-                users[counter] = mask;
-            }
-            free
-        })
-    }
-    let mut users = [0; 8];
-    groups
-        .flat_map(|group| iter::repeat_n(group.counters, group.size.into()))
-        .all(|mask| assign(&mut users, mask, &mut 0))
-}
-
 /// A `perf_event`, be it a leader or a sibling.
 pub struct Event {
     /// What it was opened with. A leader's `size` is that of its group at the time.
@@ -112,6 +98,7 @@ pub struct Event {
     pub index: &'static Index<'static, Fake>,
     pub cache: Option<&'static Cache<'static, Fake>>,
     pub clock: &'static Cell<u64>,
+    pub driver: &'static Driver,
     pub state: Cell<State>,
     pub pending_disable: Cell<bool>,
     pub throttled: Cell<bool>,
@@ -121,14 +108,14 @@ pub struct Event {
     pub siblings: RefCell<Vec<Fake>>,
     /// It lost its leader while it was off the PMU, and has not been on since.
     pub promoted: Cell<bool>,
-    /// It was refused while only pinned groups held counters, and has not been on since.
-    pub refused_alone: Cell<bool>,
     pub group_caps: Cell<Caps>,
     /// The group's place in the C core's order.
     pub group_index: Cell<u64>,
     pub enabled: Cell<u64>,
     pub running: Cell<u64>,
-    /// Nanoseconds enabled since it last counted, and the most that this has been.
+    /// Nanoseconds enabled while its task or cgroup ran where it may count.
+    pub competed: Cell<u64>,
+    /// Nanoseconds of that, with room beside the groups of higher priority, since it last counted, and the most that this has been.
     pub wait: Cell<u64>,
     pub longest_wait: Cell<u64>,
     pub node: Node<Fake>,
@@ -144,6 +131,11 @@ pub struct Caps {
 #[derive(Clone, Copy)]
 pub struct Fake(pub &'static Event);
 
+thread_local! {
+    /// The events that were made for each index, which stand in for the core's tree.
+    static CREATED: RefCell<HashMap<usize, Vec<Fake>>> = RefCell::default();
+}
+
 pub fn leak<T>(value: T) -> &'static T {
     Box::leak(Box::new(value))
 }
@@ -155,9 +147,10 @@ impl Fake {
         id: usize,
         index: &'static Index<'static, Fake>,
         cache: Option<&'static Cache<'static, Fake>>,
-        clock: &'static Cell<u64>,
+        (clock, driver): (&'static Cell<u64>, &'static Driver),
     ) -> Self {
-        Self(leak(Event {
+        let event = Self(leak(Event {
+            driver,
             spec,
             id,
             index,
@@ -170,7 +163,6 @@ impl Fake {
             leader: Cell::default(),
             siblings: RefCell::default(),
             promoted: Cell::default(),
-            refused_alone: Cell::default(),
             group_caps: Cell::new(Caps {
                 software: spec.size == 0,
                 handover: spec.size != 0 && !spec.sampling,
@@ -178,14 +170,17 @@ impl Fake {
             group_index: Cell::default(),
             enabled: Cell::default(),
             running: Cell::default(),
+            competed: Cell::default(),
             wait: Cell::default(),
             longest_wait: Cell::default(),
             node: Node::default(),
-        }))
+        }));
+        CREATED.with_borrow_mut(|all| all.entry(ptr::from_ref(index).addr()).or_default().push(event));
+        event
     }
 
     pub fn share(self) -> f64 {
-        self.running() as f64 / self.enabled() as f64
+        self.running() as f64 / self.0.competed.get() as f64
     }
 
     pub fn leader(self) -> Self {
@@ -220,14 +215,20 @@ impl Fake {
         enabled.map(Self::need)
     }
 
+    pub fn can_hand_over(self) -> bool {
+        self.cgroup_id() != 0 && self.0.group_caps.get().handover && !self.is_exclusive()
+    }
+
     /// The attributes that must be equal for one event to take another's counter.
-    pub fn request(self) -> [u32; 4] {
+    pub fn request(self) -> [u32; 6] {
         let spec = self.need();
         [
             spec.kind,
             spec.counters.into(),
             spec.size.into(),
             spec.sampling.into(),
+            spec.paired.into(),
+            spec.needs_register.into(),
         ]
     }
 }
@@ -291,6 +292,12 @@ impl Group<'static> for Fake {
         self.cgroup_id() == other.cgroup_id()
     }
 
+    fn in_core(index: &'static Index<'static, Self>, cpu: u32) -> impl Iterator<Item = Self> {
+        let all = CREATED.with_borrow(|all| all[&ptr::from_ref(index).addr()].clone());
+        let groups = all.into_iter().filter(move |event| event.cpu() == Some(cpu));
+        groups.filter(|event| event.is_leader() && event.class() == Class::Flexible)
+    }
+
     fn report(self, fault: Fault) {
         panic!("{}", fault.name());
     }
@@ -303,12 +310,17 @@ impl Group<'static> for Fake {
         let mix = |hash: u32, word: u32| (hash.rotate_left(13) ^ word).wrapping_mul(0x9e37_79b9);
         Shape {
             size: self.members().map(|event| event.need().size).sum(),
-            // Only the groups of cgroups have twins.
-            signature: match self.cgroup_id() {
-                0 => 0,
-                _ => self.members().flat_map(Self::request).fold(1, mix),
+            signature: match self.can_hand_over() {
+                true => self.members().flat_map(Self::request).fold(1, mix) | 1,
+                false => 0,
             },
         }
+    }
+
+    fn all_needs(self, even_if_off: bool, holds: impl FnMut(Need) -> bool) -> bool {
+        let members = self.members().filter(|event| event.is_hardware());
+        let members = members.filter(|event| even_if_off || event.state() != State::Off);
+        members.map(|event| self.0.driver.describe(event.need())).all(holds)
     }
 
     fn is_exclusive(self) -> bool {
@@ -334,6 +346,15 @@ impl Group<'static> for Fake {
     fn running(self) -> u64 {
         self.0.running.get()
     }
+
+    fn disabled(self) -> u64 {
+        self.clock() - self.enabled()
+    }
+
+    fn discount_wait(self, ns: u64) {
+        // Each migration can add a rounding error of a microsecond.
+        assert!(ns <= self.enabled() - self.running() + 200_000);
+    }
 }
 
 /// A sorted list that stands in for the red-black tree.
@@ -354,6 +375,10 @@ impl PlainTree {
 }
 
 impl Tree<Fake> for PlainTree {
+    fn is_empty(&self) -> bool {
+        self.0.borrow().is_empty()
+    }
+
     fn first(&self, wanted: impl Fn(Key) -> bool) -> Option<Fake> {
         let groups = self.0.borrow();
         let place = groups.partition_point(|&group| !wanted(Key::of(group)));

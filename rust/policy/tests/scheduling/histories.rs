@@ -3,8 +3,9 @@
 //! What holds whatever happens, a change of policy included.
 
 use crate::{
+    driver::Assigns,
     events::Effect,
-    fake::{fits, Fake},
+    fake::Fake,
     machine::{Machine, INTERVAL},
     strategies::{history, seeded},
 };
@@ -46,8 +47,10 @@ fn has_room(machine: &Machine, group: Fake) -> bool {
     if group.0.spec.is_task() {
         above.extend(competing(machine, false, Class::Flexible));
     }
-    let needs = above.iter().chain([&group]).flat_map(|group| group.needs());
-    group.shape().size == 0 || !above.iter().any(|group| group.is_exclusive()) && fits(needs)
+    // A driver that never moves an event makes what is left depend on the order of those above.
+    let is_knowable = above.len() <= 1 || machine.driver.assigns.get() != Assigns::FirstFree;
+    let is_open = !above.iter().any(|group| group.is_exclusive());
+    group.shape().size == 0 || is_open && is_knowable && machine.fits_beside(&above, group)
 }
 
 /// Pinned groups never wait, and the timer is set to serve the flexible ones that do.
@@ -81,9 +84,6 @@ fn owed(machine: &Machine, is_task: bool) -> Vec<Fake> {
     if machine.settings.get().policy() == Policy::Stock {
         let may_block = groups.len() != all;
         groups.retain(|group| !may_block && !group.0.promoted.get());
-    } else {
-        // `fair` keeps such a group at the back even after the pinned ones have made room.
-        groups.retain(|group| !group.0.refused_alone.get());
     }
     groups
 }

@@ -3,6 +3,7 @@
 //! The tree, the first-event cache and inheritance, against plain lists.
 
 use crate::{
+    driver::Driver,
     fake::{leak, Fake, Spec, Target, PARENTS},
     strategies::{any_group, seeded},
 };
@@ -32,20 +33,43 @@ fn child(parents: &[u64], settings: Settings, birth: u32) -> FakeIndex {
             id,
             index,
             None,
-            leak(0.into()),
+            (leak(0.into()), leak(Driver::default())),
         );
         group.0.mapped.set(id % 3 == 0);
         if id % 3 == 0 {
             index.insert(group).unwrap();
         } else {
-            assert!(inherit::append(group));
+            assert!(inherit::append(group, settings));
         }
-        inherit::copy_group_index(group, group_index);
+        if inherit::keeps_order(group, settings) {
+            inherit::copy_group_index(group, group_index);
+        }
         assert_eq!(index.verify(Class::Flexible), Ok(id + 1));
     }
     inherit::finish(index, settings, birth);
     assert_eq!(index.verify(Class::Flexible), Ok(parents.len()));
     index
+}
+
+#[test]
+fn a_childs_groups_for_one_cpu_are_indexed_when_it_needs_them() {
+    let (index, settings) = (leak(Index::default()), Settings::default());
+    let make = |id, cpu| {
+        let spec = Spec::new(Target::Task(Some(cpu)), 1);
+        Fake::new(spec, id, index, None, (leak(0.into()), leak(Driver::default())))
+    };
+    let groups: Vec<_> = (0..12).map(|id| make(id, id as u32 / 4)).collect();
+    assert!(groups.iter().all(|&group| inherit::append(group, settings)));
+    inherit::finish(index, settings, 1);
+    assert_eq!(index.update(groups[0]), Ok(()));
+    assert_eq!(index.remove(groups[5]), Ok(()));
+    assert_eq!(index.verify(Class::Flexible), Ok(0));
+
+    // The groups that were there precede a new one, and start at a point of their own.
+    index.insert(make(12, 1)).unwrap();
+    assert_eq!(order(index, Class::Flexible), [6, 7, 4, 12]);
+    assert_eq!(index.verify(Class::Flexible), Ok(4));
+    assert!(groups[..4].iter().chain(&groups[8..]).all(|group| group.is_deferred()));
 }
 
 proptest! {
@@ -69,7 +93,7 @@ proptest! {
                     Target::Cgroup(cgroup) => Some(caches[cgroup]),
                     _ => None,
                 };
-                let group = Fake::new(spec, id, indexes[pmu], cache, leak(0.into()));
+                let group = Fake::new(spec, id, indexes[pmu], cache, (leak(0.into()), leak(Driver::default())));
                 indexes[pmu].insert(group).unwrap();
                 list.push(group);
             }

@@ -3,9 +3,10 @@
 //! One CPU with one PMU and one monitored task, which calls its scheduler as the kernel does.
 
 use crate::{
+    driver::Driver,
     events::Effect,
     exports::Epc,
-    fake::{ancestry, fits, leak, Fake, PARENTS},
+    fake::{ancestry, leak, Fake, PARENTS},
     module::Module,
 };
 use policy::{
@@ -74,8 +75,7 @@ pub struct Machine {
     pub nr_cgroups: Cell<usize>,
     pub now: Cell<u64>,
     pub timer: Cell<Option<u64>>,
-    /// The events that hold a counter.
-    pub on_counters: RefCell<Vec<Fake>>,
+    pub driver: Driver,
     pub exclusive: Cell<bool>,
     /// The driver refuses a group after its last member, as x86's does, and not at the first that
     /// finds no counter, as Arm's does.
@@ -227,6 +227,11 @@ impl Machine {
             .set(self.timer.get().or(Some(self.now.get() + INTERVAL)));
     }
 
+    pub fn hasten_timer(&self, ns: u64) {
+        let expiry = self.now.get() + ns.min(INTERVAL);
+        self.timer.set(Some(self.timer.get().map_or(expiry, |old| old.min(expiry))));
+    }
+
     fn rotate_necessary(&self) -> bool {
         self.context(false).waiting.get()
             || self.task_linked.get() && self.context(true).waiting.get()
@@ -330,21 +335,33 @@ impl Machine {
         self.advance(end - self.now.get());
     }
 
+    /// Whether the driver would take `group` after `others` on an empty PMU.
+    pub fn fits_beside(&self, others: &[Fake], group: Fake) -> bool {
+        let groups = others.iter().chain([&group]);
+        others.is_empty() || self.driver.accepts(groups.flat_map(|group| group.needs()))
+    }
+
     fn advance(&self, ns: u64) {
         let add = |time: &Cell<u64>, on: bool| time.set(time.get() + if on { ns } else { 0 });
         add(&self.now, true);
         add(&self.contexts[0].clock, true);
         add(&self.contexts[1].clock, self.task_runs.get());
         ancestry(self.cgroup.get()).for_each(|cgroup| add(self.cgroup_clock(cgroup), true));
+        let mut pinned = self.active();
+        pinned.retain(|group| group.class() == Class::Pinned);
         for &event in self.events.borrow().iter() {
+            let is_task = event.0.spec.is_task();
             let enabled = event.state() != State::Off
                 && event.leader().state() != State::Off
-                && self.is_running(event.0.spec.is_task())
-                && self.filter_match(event);
-            let (running, event) = (event.state() == State::Active, event.0);
+                && self.is_running(is_task)
+                && (is_task || self.filter_match(event));
+            let (competes, running) = (enabled && self.runs_here(event), event.state() == State::Active);
+            let waits = competes && !running && event.is_leader() && self.fits_beside(&pinned, event);
+            let event = event.0;
             add(&event.enabled, enabled);
+            add(&event.competed, competes);
             add(&event.running, running);
-            add(&event.wait, enabled);
+            add(&event.wait, waits);
             if running && ns != 0 {
                 event.wait.set(0);
             }
@@ -366,7 +383,7 @@ impl Machine {
                 usize::from(is_active && event.is_leader()),
                 "{event:?}"
             );
-            let holds_counter = self.on_counters.borrow().contains(&event);
+            let holds_counter = self.driver.events.borrow().contains(&event);
             assert_eq!(holds_counter, is_active && event.is_hardware(), "{event:?}");
             if event.state() != State::Off {
                 let leader = event.leader();
@@ -382,7 +399,7 @@ impl Machine {
             assert!(self.active_list(group).borrow().contains(&group));
             assert!(self.task_linked.get() || !group.0.spec.is_task());
         }
-        assert!(fits(self.on_counters.borrow().iter().map(|e| e.need())));
+        assert!(crate::driver::fits(self.driver.events.borrow().iter().map(|e| e.need())));
         let counts = |event: &&Fake| event.cgroup_id() != 0 && event.state() != State::Off;
         assert_eq!(self.nr_cgroups.get(), events.iter().filter(counts).count());
     }

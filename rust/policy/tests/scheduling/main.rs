@@ -3,6 +3,8 @@
 //! The scheduling policies on a simulated PMU.
 
 mod c_core;
+mod counters;
+mod driver;
 mod events;
 mod exports;
 mod fair;
@@ -12,6 +14,7 @@ mod index;
 mod machine;
 mod module;
 mod pending;
+mod promises;
 mod settings;
 mod stock;
 mod strategies;

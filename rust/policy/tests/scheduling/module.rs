@@ -22,9 +22,8 @@ pub struct Module {
 }
 
 impl Module {
-    fn note_displaced(&self, machine: &'static Machine) {
-        let is_active = |task: Epc| Class::BOTH.iter().any(|&c| task.active(c).next().is_some());
-        if machine.context(false).waiting.get() && machine.epc(true).is_some_and(is_active) {
+    fn note_displaced(&self, machine: &'static Machine, at_switch: bool) {
+        if sched::refills_after_task(&Epc::new(machine, false), at_switch) {
             self.displaced.set(true);
         }
     }
@@ -35,7 +34,7 @@ impl Module {
         work: impl FnOnce(Option<&Epc>, Option<&Epc>) -> R,
     ) -> R {
         let result = work(machine.epc(false).as_ref(), machine.epc(true).as_ref());
-        self.note_displaced(machine);
+        self.note_displaced(machine, false);
         result
     }
 }
@@ -51,9 +50,10 @@ impl Scheduler for Module {
 
     fn group_add(&self, machine: &'static Machine, group: Fake) {
         let is_task = group.0.spec.is_task();
-        if sched::promoted(group, machine.settings.get()) && machine.is_running(is_task) {
+        let due = sched::promoted(group, machine.settings.get());
+        if let Some(ns) = due.filter(|_| machine.is_running(is_task) && machine.link(is_task)) {
             machine.context(is_task).waiting.set(true);
-            machine.start_timer();
+            machine.hasten_timer(ns);
         }
         group.index().insert(group).unwrap();
     }
@@ -70,8 +70,11 @@ impl Scheduler for Module {
         } else {
             sched::sched_in(&epc, class);
         }
-        if overtakes || !is_task {
-            self.note_displaced(machine);
+        let made_room = !overtakes
+            && sched::wants_room(&epc, class)
+            && sched::make_room(&Epc::new(machine, false), &epc);
+        if overtakes || made_room || !is_task && class == Class::Flexible {
+            self.note_displaced(machine, true);
         }
     }
 
@@ -83,7 +86,7 @@ impl Scheduler for Module {
         let epc = Epc::new(machine, group.0.spec.is_task());
         let done = sched::place(&epc, group, machine.filter_match(group));
         if done && !epc.is_task() {
-            self.note_displaced(machine);
+            self.note_displaced(machine, false);
         }
         done
     }
@@ -108,6 +111,7 @@ impl Scheduler for Module {
         };
         let epc = Epc::new(machine, false);
         cgroup_switch::switch(&epc, caches(previous, next), caches(next, previous), drop);
+        self.note_displaced(machine, false);
         true
     }
 

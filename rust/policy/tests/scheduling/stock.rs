@@ -36,8 +36,9 @@ proptest! {
     #![proptest_config(seeded(1500))]
 
     #[test]
-    fn places_and_rotates_as_the_c_core_does(steps in steps()) {
+    fn places_and_rotates_as_the_c_core_does(steps in steps(), is_silent in any::<bool>()) {
         let machines = [stock(), Machine::with(Core)];
+        machines.iter().for_each(|machine| machine.driver.is_silent.set(is_silent));
         for mut step in steps {
             // Once a task's exclusive group is on, C cannot put back the CPU's groups that it takes
             // off at a switch. Ours leaves them on.
@@ -96,14 +97,14 @@ fn rotation_can_be_switched_off_under_either_policy() {
 }
 
 #[test]
-fn rotation_goes_on_past_a_group_that_fair_has_parked() {
+fn rotation_goes_on_past_a_group_that_went_off_under_fair() {
     let machine = Machine::new(&[]);
     let pinned = machine.open(Spec {
         pinned: true,
         ..Spec::new(Target::Cpu, 1)
     });
-    let [parked, waiting] = [Target::Cpu, Target::Cgroup(0)].map(|t| machine.open(Spec::new(t, 6)));
-    machine.disable(parked);
+    let [off, waiting] = [Target::Cpu, Target::Cgroup(0)].map(|t| machine.open(Spec::new(t, 6)));
+    machine.disable(off);
     machine.run(2 * INTERVAL);
     machine.set(Key::Policy, "stock");
     machine.run(3 * INTERVAL);

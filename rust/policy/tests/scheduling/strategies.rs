@@ -3,6 +3,7 @@
 //! Random groups, and random things that happen to them.
 
 use crate::{
+    driver::{Assigns, Driver},
     fake::{Fake, Spec, Target, PARENTS},
     machine::{Machine, FOREIGN_CPU},
 };
@@ -14,7 +15,7 @@ pub fn seeded(cases: u32) -> ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(73),
         failure_persistence: None,
-        max_shrink_iters: 20_000,
+        max_shrink_iters: 2_000,
         ..ProptestConfig::default()
     }
 }
@@ -34,13 +35,42 @@ pub fn target() -> impl Strategy<Value = Target> {
 /// A flexible hardware group that fits on an empty PMU, perhaps only on some of its counters.
 pub fn plain(target: impl Strategy<Value = Target>) -> impl Strategy<Value = Spec> {
     let size = prop_oneof![3 => Just(1u8), 2 => 1..=6u8];
-    let counters =
-        prop_oneof![6 => Just(0x3fu8), 1 => Just(0x0f), 1 => Just(0x03), 1 => Just(0x7f)];
-    (target, size, counters, 0..2u32).prop_map(|(target, size, counters, kind)| Spec {
-        counters,
-        kind,
-        ..Spec::new(target, size.min(counters.count_ones() as u8))
+    // Counters 6 and 7 are fixed ones.
+    let usual = proptest::sample::select(&[0x0fu8, 0x03, 0x7f, 0xbf, 0x40][..]);
+    let counters = prop_oneof![12 => Just(0x3fu8), 5 => usual, 2 => 1..0x40u8];
+    (target, size, counters, 0..2u32, 0..16).prop_map(|(target, size, counters, kind, oddity)| {
+        let paired = oddity == 15 && counters == 0x3f;
+        let most = counters.count_ones() as u8 >> u8::from(paired);
+        Spec {
+            counters,
+            kind,
+            paired,
+            ..Spec::new(target, size.min(most))
+        }
     })
+}
+
+/// How the driver behaves.
+#[derive(Clone, Copy, Debug)]
+pub struct Pmu {
+    pub assigns: Assigns,
+    pub is_silent: bool,
+}
+
+pub fn pmu() -> impl Strategy<Value = Pmu> {
+    let assigns = [Assigns::Perfectly, Assigns::ByWeight, Assigns::FirstFree];
+    (proptest::sample::select(assigns.to_vec()), 0..8).prop_map(|(assigns, n)| Pmu {
+        assigns,
+        is_silent: n == 7,
+    })
+}
+
+impl Pmu {
+    pub fn install(self, machine: &Machine) {
+        let Driver { assigns, is_silent, .. } = &machine.driver;
+        assigns.set(self.assigns);
+        is_silent.set(self.is_silent);
+    }
 }
 
 pub fn any_group() -> impl Strategy<Value = Spec> {
@@ -48,6 +78,7 @@ pub fn any_group() -> impl Strategy<Value = Spec> {
         size: if oddity >= 22 { 0 } else { spec.size },
         exclusive: oddity == 21,
         needs_leader: oddity == 20,
+        needs_register: oddity == 18 || oddity == 19,
         pinned: pinned == 7,
         sampling: sampling >= 6,
         ..spec
@@ -76,6 +107,7 @@ pub enum Step {
     LastOverflows(Pick),
     IrqWork,
     Throttle(Pick),
+    Exec,
     TaskOut,
     TaskIn(u32),
     /// The task leaves, and one of this cgroup comes.
@@ -102,6 +134,7 @@ pub fn steps() -> impl Strategy<Value = Vec<Step>> {
         2 => pick().prop_map(Step::LastOverflows),
         1 => Just(Step::IrqWork),
         2 => pick().prop_map(Step::Throttle),
+        1 => Just(Step::Exec),
         2 => Just(Step::TaskOut),
         5 => (0..7u32).prop_map(|n| Step::TaskIn(n % (FOREIGN_CPU + 1))),
         7 => cgroup().prop_map(Step::Cgroup),
@@ -164,6 +197,7 @@ impl Theme {
                     target: Target::Cgroup(twin(cgroup)),
                     size: spec.size.min(2),
                     counters: 0x3f,
+                    paired: false,
                     kind: 0,
                     ..spec
                 }),
@@ -190,28 +224,23 @@ fn mirror(machine: &'static Machine, from: usize, to: usize) {
     for group in groups {
         if group.0.spec.target == Target::Cgroup(from) {
             let size = group.shape().size;
-            machine.open(Spec {
+            machine.try_open(Spec {
                 target,
                 size,
                 ..group.0.spec
             });
         }
         if group.0.spec.target == target {
-            close_group(machine, group);
+            machine.close_group(group);
         }
     }
-}
-
-fn close_group(machine: &'static Machine, group: Fake) {
-    let members: Vec<_> = group.members().collect();
-    members.into_iter().rev().for_each(|e| machine.close(e));
 }
 
 impl Step {
     pub fn apply(self, machine: &'static Machine) {
         let with = |pick: Pick, work: &dyn Fn(Fake)| pick.find(machine).into_iter().for_each(work);
         match self {
-            Self::Open(spec) => _ = machine.open(spec),
+            Self::Open(spec) => _ = machine.try_open(spec),
             Self::Mirror(from, to) => mirror(machine, from, to),
             Self::Join(pick, hardware) => with(pick, &|event| {
                 let size = hardware.into();
@@ -224,7 +253,7 @@ impl Step {
                 );
             }),
             Self::Close(pick) => with(pick, &|event| machine.close(event)),
-            Self::CloseGroup(pick) => with(pick, &|event| close_group(machine, event.leader())),
+            Self::CloseGroup(pick) => with(pick, &|event| machine.close_group(event.leader())),
             Self::Enable(pick) => with(pick, &|event| machine.enable(event)),
             Self::Disable(pick) => with(pick, &|event| machine.disable(event)),
             Self::Map(pick, mapped) => with(pick, &|event| machine.map(event, mapped)),
@@ -235,6 +264,7 @@ impl Step {
             }),
             Self::IrqWork => machine.run_irq_work(),
             Self::Throttle(pick) => with(pick, &|event| machine.throttle_group(event)),
+            Self::Exec => machine.exec(),
             Self::TaskOut => machine.task_out(),
             Self::TaskIn(cpu) => machine.task_in(cpu),
             Self::Cgroup(cgroup) => {
@@ -256,11 +286,13 @@ pub struct History {
     /// The steps before which the policy changes. The first policy is `fair`.
     flips: Vec<usize>,
     task_share: u32,
+    pmu: Pmu,
 }
 
 pub fn history() -> impl Strategy<Value = History> {
     let flips = proptest::collection::vec(0..160usize, 0..4);
-    (steps(), flips, 0..2u32).prop_map(|(steps, flips, share)| History {
+    (steps(), flips, 0..2u32, pmu()).prop_map(|(steps, flips, share, pmu)| History {
+        pmu,
         steps,
         flips,
         task_share: share * 50,
@@ -271,6 +303,7 @@ impl History {
     /// Plays it on a new machine, which it verifies and passes to `check` after each step.
     pub fn play(&self, mut check: impl FnMut(&'static Machine)) -> &'static Machine {
         let machine = Machine::new(&[(Key::TaskShare, &self.task_share.to_string())]);
+        self.pmu.install(machine);
         let mut policies = ["stock", "fair"].into_iter().cycle();
         for (n, step) in self.steps.iter().enumerate() {
             if self.flips.contains(&n) {

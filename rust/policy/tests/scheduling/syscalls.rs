@@ -4,10 +4,10 @@
 
 use crate::{
     events::Effect,
-    fake::{fits, Caps, Fake, Spec, Target},
+    fake::{Caps, Fake, Spec, Target},
     machine::Machine,
 };
-use policy::index::group::{Group, State};
+use policy::index::group::{Class, Group, State};
 
 impl Machine {
     fn add_event(&'static self, spec: Spec, leader: Option<Fake>) -> Fake {
@@ -17,7 +17,7 @@ impl Machine {
             _ => (None, &ctx.clock),
         };
         let id = self.opened.replace(self.opened.get() + 1);
-        let event = Fake::new(spec, id, &ctx.index, cache, clock);
+        let event = Fake::new(spec, id, &ctx.index, cache, (clock, &self.driver));
         self.events.borrow_mut().push(event);
         self.cgroup_event_enable(event);
         if let Some(leader) = leader {
@@ -70,9 +70,14 @@ impl Machine {
         group
     }
 
+    /// [`Self::open`], unless the group could never fit.
+    pub fn try_open(&'static self, spec: Spec) -> Option<Fake> {
+        self.driver.accepts([spec].into_iter()).then(|| self.open(spec))
+    }
+
     /// Opens one more member, unless the group could then never fit.
     pub fn join(&'static self, group: Fake, spec: Spec) -> Option<Fake> {
-        fits(group.members().map(Fake::need).chain([spec])).then(|| {
+        self.driver.accepts(group.members().map(Fake::need).chain([spec])).then(|| {
             let event = self.add_event(spec, Some(group));
             self.install(group);
             event
@@ -109,6 +114,23 @@ impl Machine {
         let may_run = self.is_running(event.0.spec.is_task()) && self.filter_match(event);
         if may_run && (event.is_leader() || event.leader().state() == State::Active) {
             self.place(event.leader());
+        }
+    }
+
+    /// An exec enables all of the task's events, newest first, and then places them at once.
+    pub fn exec(&'static self) {
+        let mut events = self.events.borrow().clone();
+        events.retain(|event| event.0.spec.is_task() && event.state() == State::Off);
+        events.retain(|event| !(event.0.spec.needs_leader && event.is_leader()));
+        for &event in events.iter().rev() {
+            event.0.state.set(State::Inactive);
+            if event.is_leader() {
+                self.scheduler().group_change(event);
+            }
+        }
+        if !events.is_empty() && self.task_runs.get() {
+            let has_pinned = !self.groups_of(true, Class::Pinned).is_empty();
+            self.resched(true, Class::BOTH[usize::from(!has_pinned)]);
         }
     }
 
@@ -167,6 +189,11 @@ impl Machine {
                 self.task_linked.set(self.task_linked.get() && !is_task);
             }
         });
+    }
+
+    pub fn close_group(&'static self, group: Fake) {
+        let members: Vec<_> = group.members().collect();
+        members.into_iter().rev().for_each(|event| self.close(event));
     }
 
     pub fn map(&self, event: Fake, mapped: bool) {

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The table of a PMU's counters: who has which, and whether there is room for more.
+//!
+//! A group fits if its events and those in the table can each be given a counter that they can
+//! use, if need be by moving some. No driver does better than that, and some do worse, so the
+//! driver still has the last word.
+
+use crate::policy::index::group::{Group, Need};
+
+/// How many sets of counters the table tells apart. Any more are merged, which errs towards "fits".
+const KINDS: usize = 6;
+
+/// The events that can use the same counters.
+#[derive(Clone, Copy, Default)]
+struct Kind {
+    /// Zero while the entry is unused.
+    usable: u32,
+    held: u32,
+}
+
+/// What is left of a [`Table`] once it is forgotten who holds which counter.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Outline {
+    used: u32,
+    /// The counters that the events which have a choice can use.
+    reach: u32,
+}
+
+impl Outline {
+    pub(crate) const FULL: Self = Self {
+        used: u32::MAX,
+        reach: 0,
+    };
+
+    /// Whether no event that can use only `counters` fits.
+    pub(crate) fn is_full_for(self, counters: u32) -> bool {
+        let movable = if counters & self.reach != 0 { self.reach } else { 0 };
+        (counters | movable) & !self.used == 0
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Table {
+    pub(crate) outline: Outline,
+    kinds: [Kind; KINDS],
+}
+
+/// The counter that fewest others can use. `counters` is not empty.
+fn highest(counters: u32) -> u32 {
+    1 << ((counters | 1).ilog2() % u32::BITS)
+}
+
+impl Table {
+    /// A table in which every event that has a choice can use all that any of them can.
+    pub(crate) fn from_outline(outline: Outline) -> Self {
+        let mut kinds = [Kind::default(); KINDS];
+        kinds[0] = Kind {
+            usable: outline.reach,
+            held: outline.used & outline.reach,
+        };
+        Self { outline, kinds }
+    }
+
+    /// Adds the enabled events of `group`, if they all fit.
+    #[inline(always)]
+    pub fn admit<'a>(&mut self, group: impl Group<'a>) -> bool {
+        if group.size.get() == 1 {
+            return group.all_needs(false, |need| self.admit_event(need));
+        }
+        self.admit_all(group)
+    }
+
+    #[inline(never)]
+    fn admit_all<'a>(&mut self, group: impl Group<'a>) -> bool {
+        let before = *self;
+        let fits = group.all_needs(false, |need| self.admit_event(need));
+        if !fits {
+            *self = before;
+        }
+        fits
+    }
+
+    /// [`Self::admit`] for one event.
+    #[inline(always)]
+    pub fn admit_event(&mut self, need: Need) -> bool {
+        match need.count {
+            0 => true,
+            1 => self.take(need.counters),
+            _ => self.take_two(need.counters),
+        }
+    }
+
+    /// The driver alone knows that the two must be neighbours.
+    #[cold]
+    fn take_two(&mut self, usable: u32) -> bool {
+        let before = *self;
+        let fits = (0..2).all(|_| self.take(usable));
+        if !fits {
+            *self = before;
+        }
+        fits
+    }
+
+    #[inline(always)]
+    fn take(&mut self, usable: u32) -> bool {
+        let mut free = usable & !self.outline.used;
+        if free == 0 {
+            if self.outline.is_full_for(usable) {
+                return false;
+            }
+            free = self.vacate(usable, &mut 0);
+            if free == 0 {
+                return false;
+            }
+        }
+        let counter = highest(free);
+        self.outline.used |= counter;
+        // One that has no choice never moves.
+        if usable != counter {
+            self.outline.reach |= usable;
+            let [own @ .., last] = &mut self.kinds;
+            let mut own = own.iter_mut();
+            let kind = own.find(|kind| kind.usable == usable || kind.usable == 0);
+            let kind = kind.unwrap_or(last);
+            kind.usable |= usable;
+            kind.held |= counter;
+        }
+        true
+    }
+
+    /// Frees one of `wanted` by moving events of kinds not yet `tried`. Returns it, or zero.
+    #[cold]
+    fn vacate(&mut self, wanted: u32, tried: &mut u8) -> u32 {
+        for (n, kind) in (0..KINDS).zip(self.kinds) {
+            let bit = 1 << (n % u8::BITS as usize);
+            if *tried & bit != 0 || kind.held & wanted == 0 {
+                continue;
+            }
+            *tried |= bit;
+            let mut free = kind.usable & !self.outline.used;
+            if free == 0 {
+                free = self.vacate(kind.usable, tried);
+            }
+            if let Some(kind) = self.kinds.get_mut(n).filter(|_| free != 0) {
+                let (old, new) = (highest(kind.held & wanted), highest(free));
+                kind.held = kind.held & !old | new;
+                self.outline.used = self.outline.used & !old | new;
+                return old;
+            }
+        }
+        0
+    }
+
+    /// Takes back the last [`Self::admit`], which was of `group`.
+    #[cold]
+    pub(crate) fn retract<'a>(&mut self, group: impl Group<'a>) {
+        group.all_needs(false, |need| {
+            for _ in 0..need.count {
+                let [own @ .., last] = &mut self.kinds;
+                let kind = own.iter_mut().find(|kind| kind.usable == need.counters);
+                let kind = kind.unwrap_or(last);
+                if need.counters.is_power_of_two() {
+                    self.outline.used &= !need.counters;
+                } else if kind.held != 0 {
+                    let counter = highest(kind.held);
+                    kind.held &= !counter;
+                    self.outline.used &= !counter;
+                }
+            }
+            true
+        });
+    }
+}

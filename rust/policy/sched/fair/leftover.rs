@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The counters that the C core would leave to the task.
+//!
+//! C's walk of the CPU's groups stops at the first that does not fit, and the task's groups get
+//! the rest. `fair` would give those counters to the CPU's later groups, and starve the task. So it
+//! follows C's order on the side, in the group indexes, and keeps room for what C would give.
+
+use super::turn::since;
+use crate::policy::{
+    index::group::{coarse, Class, Coarse, Group, State},
+    sched::{
+        counters::{Outline, Table},
+        merge::Merge,
+        ops::{for_each_queue, occupants, PmuOps},
+    },
+    settings::Policy,
+};
+
+/// Of the CPU's groups that fit beside the `pinned` ones, the next after `prev` in C's order.
+fn next_in_core<'a, C: PmuOps<'a>>(
+    cpu: &C,
+    pinned: &Table,
+    prev: Option<C::Group>,
+) -> Option<C::Group> {
+    let from = prev.map_or(0, |prev| prev.group_index().saturating_add(1));
+    let (mut next, mut until) = (None, u64::MAX);
+    for_each_queue(cpu, Class::Flexible, |_, queue| {
+        for group in queue.groups() {
+            if (from..until).contains(&group.group_index())
+                && group.state() != State::Off
+                && !group.all_needs(false, |need| need.count == 0)
+                && { *pinned }.admit(group)
+            {
+                (next, until) = (Some(group), group.group_index());
+            }
+        }
+    });
+    next
+}
+
+/// Moves C's order on, if a `turn` has passed and any task cares. Returns whether it did.
+pub(super) fn rotate<'a>(cpu: &impl PmuOps<'a>, turn: Coarse) -> bool {
+    let state = cpu.state();
+    if !state.follows_core.get() || since(cpu, state.core_rotated_at.get()) < turn {
+        return false;
+    }
+    state.core_rotated_at.set(coarse(cpu.now()));
+    state.leftover.set(None);
+    let first = next_in_core(cpu, &occupants(cpu, &[Class::Pinned]), None);
+    first.inspect(|first| first.group_index.set(cpu.index().next_group_index())).is_some()
+}
+
+/// The PMU as C's walk would leave it.
+fn after_core<'a, C: PmuOps<'a>>(cpu: &C, pinned: &Table) -> Outline {
+    let state = cpu.state();
+    if let Some(outline) = state.leftover.get() {
+        return outline;
+    }
+    state.follows_core.set(true);
+    let (mut table, mut prev, usable) = (*pinned, None, usable(cpu));
+    while !table.outline.is_full_for(usable) {
+        let Some(group) = next_in_core(cpu, pinned, prev) else {
+            break;
+        };
+        if group.is_exclusive() {
+            if prev.is_none() {
+                table.outline = Outline::FULL;
+            }
+            break;
+        }
+        if !table.admit(group) {
+            break;
+        }
+        prev = Some(group);
+    }
+    state.leftover.set(Some(table.outline));
+    table.outline
+}
+
+/// The counters that the flexible groups of `ctx` can use.
+fn usable<'a>(ctx: &impl PmuOps<'a>) -> u32 {
+    let mut usable = 0;
+    for_each_queue(ctx, Class::Flexible, |_, queue| usable |= queue.summary().usable);
+    usable
+}
+
+/// Whether C may leave the task something that the CPU's groups have taken.
+#[inline(always)]
+pub(crate) fn may_be_due<'a>(task: &impl PmuOps<'a>) -> bool {
+    let state = task.state();
+    task.rotate_necessary()
+        && task.rival_rotate_necessary()
+        && !state.has_made_room.get()
+        && !state.leftover.get().is_some_and(|left| left.is_full_for(usable(task)))
+}
+
+/// The table of the pinned groups, with the task's groups that fit in what C would leave. `visit`
+/// is shown each of those.
+pub(super) fn reserve<'a, C: PmuOps<'a>>(cpu: &C, task: &C, mut visit: impl FnMut(C::Group)) -> Table {
+    let (mut table, wanted) = (occupants(cpu, &[Class::Pinned]), usable(task));
+    let mut left = Table::from_outline(after_core(cpu, &table));
+    for (_, group) in Merge::new(task, Class::Flexible, Policy::Fair, drop) {
+        if left.outline.is_full_for(wanted) {
+            break;
+        }
+        if group.state() != State::Off && left.admit(group) && table.admit(group) {
+            visit(group);
+        }
+    }
+    table
+}
