@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Turn the hardware options of scripts/vm into QEMU's -cpu and -smp arguments."""
+"""Turn the hardware options of scripts/vm into QEMU's arguments."""
 
 import argparse
 from dataclasses import dataclass
@@ -12,11 +12,21 @@ class ModelError(ValueError):
 
 
 @dataclass(frozen=True)
+class Little:
+    """The second half of the CPUs, where those are another kind of core with its own PMU."""
+
+    core: str
+    """As the device tree names it."""
+    counters: int
+
+
+@dataclass(frozen=True)
 class Profile:
     """A CPU with a PMU: one of QEMU's CPU models, and properties to set on it."""
 
     cpu: str
     properties: Properties
+    little: Little | None = None
 
 
 def _intel(model: int, version: int, more: Properties) -> Profile:
@@ -39,6 +49,7 @@ PROFILES: dict[str, dict[str, Profile]] = {
     "arm64": {
         "pmuv3": Profile("cortex-a57", {}),
         "pmuv3p5": Profile("max", {"pauth": "off", "sve": "off", "sme": "off"}),
+        "big-little": Profile("cortex-a57", {}, Little("cortex-a53", counters=4)),
     },
     "x86_64": {
         "intel-late": _intel(_SKYLAKE, 4, _FULL_WIDTH),
@@ -112,6 +123,12 @@ def _profile(arch: str, name: str | None) -> Profile:
     return profiles[name]
 
 
+def cores(arch: str, pmu: str | None) -> list[str]:
+    """The kinds of core that the device tree must give a PMU each. Empty if all are alike."""
+    profile = _profile(arch, pmu)
+    return [profile.cpu, profile.little.core] if profile.little else []
+
+
 def _x86_settings(rmids: str | None, assignments: list[str]) -> Properties:
     properties: Properties = {}
     if rmids is not None:
@@ -142,6 +159,14 @@ def _topology(cpus: int, domains: int) -> str:
     return str(cpus) if domains == 1 else f"{cpus},sockets={domains}"
 
 
+def _two_clusters(cpus: int, little: Little, patched: bool) -> list[str]:
+    if not patched:
+        raise ModelError("the distribution's QEMU has one kind of core: drop --stock-qemu")
+    if cpus % 2:
+        raise ModelError(f"half of the CPUs are little: give --cpus an even number, not {cpus}")
+    return ["-smp", f"{cpus},clusters=2", "-machine", f"x-little-pmu-counters={little.counters}"]
+
+
 def qemu_arguments(
     arch: str,
     cpus: int,
@@ -150,7 +175,7 @@ def qemu_arguments(
     options: list[str],
     patched: bool = True,
 ) -> list[str]:
-    """Return -cpu and -smp for our QEMU or, if not `patched`, the distribution's."""
+    """Return the CPUs' arguments for our QEMU or, if not `patched`, the distribution's."""
     profile = _profile(arch, pmu)
     properties = dict(profile.properties)
     asks_for_x86_model = rmids is not None or bool(options)
@@ -171,4 +196,6 @@ def qemu_arguments(
 
     topology = _topology(cpus, int(properties.pop(_DOMAINS.name, 1)))
     cpu = ",".join([profile.cpu, *(f"{name}={value}" for name, value in properties.items())])
+    if profile.little:
+        return ["-cpu", cpu, *_two_clusters(cpus, profile.little, patched)]
     return ["-cpu", cpu, "-smp", topology]

@@ -3,7 +3,7 @@
 
 import unittest
 
-from qemu.models import ModelError, qemu_arguments
+from qemu.models import ModelError, cores, qemu_arguments
 
 
 def arguments(arch="x86_64", cpus=1, pmu=None, rmids=None, options=(), patched=True):
@@ -25,6 +25,14 @@ class Arguments(unittest.TestCase):
         self.assertEqual(topology, "4,sockets=2")
         self.assertNotIn("sockets", cpu)
 
+    def test_little_cores_are_a_second_cluster(self):
+        self.assertEqual(
+            arguments("arm64", cpus=4, pmu="big-little")[2:],
+            ["-smp", "4,clusters=2", "-machine", "x-little-pmu-counters=4"],
+        )
+        self.assertEqual(cores("arm64", "big-little"), ["cortex-a57", "cortex-a53"])
+        self.assertEqual(cores("arm64", None), [])
+
     def test_each_refusal_names_the_fix(self):
         for fix, given in [
             ("choose from intel-late", {"pmu": "pmuv3"}),
@@ -39,6 +47,8 @@ class Arguments(unittest.TestCase):
             ("25 or more", {"pmu": "amd-v2", "rmids": "8", "options": ["rdt-width=24"]}),
             ("it has 6", {"pmu": "amd-legacy", "options": ["counters=4"]}),
             ("drop --stock-qemu", {"rmids": "8", "patched": False}),
+            ("an even number, not 1", {"arch": "arm64", "pmu": "big-little"}),
+            ("one kind of core", {"arch": "arm64", "pmu": "big-little", "patched": False}),
         ]:
             with self.subTest(given), self.assertRaisesRegex(ModelError, fix):
                 arguments(**given)

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """The emulated machine, as QEMU's and the kernel's command lines."""
 
-import re
 import struct
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from qemu import models
-from toolchain import cache, emulator, root
+from toolchain import cache, device_tree, emulator
 from toolchain.arch import ARCHES, ARM64
 from toolchain.host import SetupError
 
@@ -42,6 +42,8 @@ def cpu_arguments(options: Namespace) -> list[str]:
         raise SetupError(str(error)) from error
     if possible > options.cpus and any("sockets=" in argument for argument in arguments):
         raise SetupError("offline CPUs would fill the further L3 domains: drop --possible-cpus")
+    if possible > options.cpus and models.cores(options.arch, options.pmu):
+        raise SetupError("offline CPUs would be of neither kind of core: drop --possible-cpus")
     return arguments
 
 
@@ -58,7 +60,13 @@ def command(options: Namespace) -> list[str]:
     if arch is ARM64:
         line += ["-machine", "virt,gic-version=3,its=off,dtb-randomness=off"]
         if has_offline_cpus:
-            line += ["-dtb", str(_device_tree(line, options.cpus, options.possible_cpus))]
+            edit = partial(
+                device_tree.with_offline_cpus, present=options.cpus, possible=options.possible_cpus
+            )
+            line += ["-dtb", str(device_tree.edited(line, edit))]
+        elif cores := models.cores(options.arch, options.pmu):
+            edit = partial(device_tree.with_pmus, cores=cores, cpus=options.cpus)
+            line += ["-dtb", str(device_tree.edited(line, edit))]
     else:
         line += ["-machine", "pc", *FIRMWARE]
         if has_offline_cpus:
@@ -80,26 +88,3 @@ def _madt(possible: int) -> Path:
     table += struct.pack("<BBBBIH", 2, 10, 0, 0, 2, 0)  # The timer is on its pin 2
     path = cache.CACHE / "guest" / f"{cache.digest(table)}.madt"
     return cache.entry(path, lambda target: target.write_bytes(table))
-
-
-def _device_tree(machine: list[str], present: int, possible: int) -> Path:
-    """The machine's own tree with further CPUs, which would be too slow to emulate."""
-
-    def make(target: Path) -> None:
-        with cache.scratch() as folder:
-            ports = ["-serial", "null", "-serial", "null"]
-            root.output([*machine, *ports, "-machine", "dumpdtb=real.dtb"], folder)
-            real = root.output(["dtc", "-q", "-O", "dts", "real.dtb"], folder)
-            # Sixteen CPUs make a cluster under GICv3.
-            ids = (cpu // 16 << 8 | cpu % 16 for cpu in range(present, possible))
-            nodes = "".join(
-                f'cpu@{mpidr:x}x {{ device_type = "cpu"; compatible = "arm,armv8"; '
-                f'enable-method = "psci"; reg = <{mpidr}>; }};\n'
-                for mpidr in ids
-            )
-            removal = "/delete-node/ cpu-map;" if re.search(r"\bcpu-map\b", real) else ""
-            (folder / "new.dts").write_text(f"{real}\n/ {{ cpus {{ {removal}\n{nodes} }}; }};\n")
-            root.output(["dtc", "-q", "-O", "dtb", "-o", target, "new.dts"], folder)
-
-    key = cache.digest(str(possible), *machine)
-    return cache.entry(cache.CACHE / "guest" / f"{key}.dtb", make)

@@ -35,6 +35,7 @@ class BadInput(unittest.TestCase):
         self.assert_refused("fewer than --cpus 4", "--cpus", "4", "--possible-cpus", "2")
         self.assert_refused("at most 255 CPUs", "--arch", "x86_64", "--possible-cpus", "272")
         self.assert_refused("no PMU profile 'amd-v2'", "--pmu", "amd-v2")
+        self.assert_refused("neither kind", "--pmu=big-little", "--cpus=2", "--possible-cpus=4")
         self.assert_refused("at least 256", "--memory", "32")
         self.assert_refused("'absent' is not a file", "--copy", "absent")
         self.assert_refused("two files would be", "--copy", __file__, "--copy", __file__)
