@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* perf_event_open(2) and the CPU's PMU. */
+/* perf_event_open(2). */
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "test.h"
-
-#define MAX_COUNTERS 64
 
 struct target on_task(pid_t pid, int cpu)
 {
@@ -220,63 +217,4 @@ bool event_is_running(int fd)
 double share_of(struct reading reading)
 {
 	return (double)reading.running / reading.enabled;
-}
-
-/* The driver refuses a group that could never fit. */
-static int largest_group(struct perf_event_attr attr)
-{
-	int fds[MAX_COUNTERS], count = 0;
-
-	while (count < MAX_COUNTERS) {
-		fds[count] = event_try(attr, SELF, count ? fds[0] : -1);
-		if (fds[count] < 0)
-			break;
-		count++;
-	}
-	events_close(fds, count);
-	return count;
-}
-
-int pmu_counters(void)
-{
-	static int count;
-
-	if (!count)
-		count = largest_group(user_instructions());
-	return count;
-}
-
-int general_counters(void)
-{
-	static int count;
-
-	if (!count)
-		count = largest_group(of_kind(user_instructions(), 0));
-	return count;
-}
-
-char *pmu_file(const char *name)
-{
-	char *path;
-	glob_t found;
-
-	if (glob("/sys/bus/event_source/devices/{cpu,cpu_core,armv[89]*}", GLOB_BRACE, NULL, &found))
-		return NULL;
-	path = format("%s/%s", found.gl_pathv[0], name);
-	globfree(&found);
-	return path;
-}
-
-void set_mux_interval(int ms)
-{
-	char *path = pmu_file("perf_event_mux_interval_ms");
-	long old;
-
-	if (!path)
-		FAIL("this machine has no hardware PMU");
-	old = atol(file_read(path));
-	file_write(path, format("%d", ms));
-	/* A timer that is already set keeps its time, which a policy may have put off. */
-	if (old != ms)
-		sleep_ns(old * MS * 3 / 2);
 }

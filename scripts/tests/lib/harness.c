@@ -66,11 +66,55 @@ static bool passes(const struct filter *filter, const char *name)
 	return !filter->count;
 }
 
+static bool has_mode(const struct test *test, int mode)
+{
+	return (test->modes ?: UNLOADED | LOADED) & 1 << mode;
+}
+
+/* A pattern with a colon is for the run's "FILE:CASE.MODE", and any other for the case's tag. */
+static bool pattern_picks(const char *pattern, const struct test *test, int mode)
+{
+	char run[256];
+
+	if (!strchr(pattern, ':'))
+		return !fnmatch(pattern, test->tag ?: "", 0);
+	snprintf(run, sizeof(run), "%s:%s.%s", basename(test->file), test->name, mode_names[mode]);
+	return !fnmatch(pattern, run, 0);
+}
+
+/* The last pattern that matches decides, and one that starts with "!" leaves the run out. */
+static bool is_for_this_guest(const struct test *test, int mode)
+{
+	for (int i = tags.count - 1; i >= 0; i--) {
+		bool leaves_out = *tags.patterns[i] == '!';
+
+		if (pattern_picks(tags.patterns[i] + leaves_out, test, mode))
+			return !leaves_out;
+	}
+	return !tags.count && !test->tag;
+}
+
 static bool is_chosen(const struct test *test, int mode)
 {
-	return (test->modes ?: UNLOADED | LOADED) & 1 << mode &&
-	       (tags.count || !test->tag) && passes(&tags, test->tag ?: "") &&
+	return has_mode(test, mode) && is_for_this_guest(test, mode) &&
 	       passes(&cases, test->name) && passes(&modes, mode_names[mode]);
+}
+
+/* A guest must not lose or gain a case unnoticed because it was renamed. */
+static void check_names_a_run(const char *pattern)
+{
+	for (struct test *test = tests; test; test = test->next)
+		for (int mode = 0; mode < ARRAY_SIZE(mode_names); mode++)
+			if (has_mode(test, mode) && pattern_picks(pattern, test, mode))
+				return;
+	FAIL("\"%s\" matches no FILE:CASE.MODE of this suite", pattern);
+}
+
+static void add_tag(const char *pattern)
+{
+	if (strchr(pattern, ':'))
+		check_names_a_run(pattern + (*pattern == '!'));
+	add_pattern(&tags, pattern);
 }
 
 static void run_case(void *arg)
@@ -174,7 +218,7 @@ static void parse_arguments(int argc, char **argv)
 		if (option == 'g')
 			test_guest = optarg;
 		else if (option == 't')
-			add_pattern(&tags, optarg);
+			add_tag(optarg);
 		else if (option == 'c')
 			add_pattern(&cases, optarg);
 		else if (option == 'm')

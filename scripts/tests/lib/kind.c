@@ -21,7 +21,11 @@ struct perf_event_attr of_kind(struct perf_event_attr attr, int kind)
 	kind %= EVENT_KINDS;
 	if (kind == unused_kind)
 		unused_kind = (kind + 1) % EVENT_KINDS;
-	attr.type = PERF_TYPE_RAW;
+	/* It stays with any PMU that it names. */
+	if (attr.type == PERF_TYPE_HARDWARE && attr.config >> PERF_PMU_TYPE_SHIFT)
+		attr.type = attr.config >> PERF_PMU_TYPE_SHIFT;
+	else if (!is_raw(attr))
+		attr.type = PERF_TYPE_RAW;
 	attr.config = config_of(kind);
 	return attr;
 }
@@ -33,7 +37,7 @@ struct perf_event_attr unlike(struct perf_event_attr attr)
 
 struct perf_event_attr next_kind(struct perf_event_attr attr)
 {
-	for (int kind = 0; attr.type == PERF_TYPE_RAW && kind < EVENT_KINDS; kind++)
+	for (int kind = 0; is_raw(attr) && kind < EVENT_KINDS; kind++)
 		if (attr.config == config_of(kind))
 			return of_kind(attr, kind + 1);
 	return attr;

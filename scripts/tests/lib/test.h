@@ -42,6 +42,7 @@ enum mode {
 
 struct test {
 	const char *name;
+	const char *file;
 	void (*run)(void);
 	const char *tag;	/* picks the guests of suite.toml that run it */
 	unsigned int modes;	/* default: UNLOADED | LOADED */
@@ -58,7 +59,8 @@ void test_register(struct test *test);
 	static void __attribute__((constructor)) register_##id(void)	\
 	{								\
 		static struct test test = {				\
-			.name = #id, .run = test_##id, __VA_ARGS__	\
+			.name = #id, .file = __FILE__,			\
+			.run = test_##id, __VA_ARGS__			\
 		};							\
 		test_register(&test);					\
 	}								\
@@ -178,12 +180,24 @@ bool event_is_running(int fd);
 /* time_running / time_enabled */
 double share_of(struct reading reading);
 
+/*
+ * pmu.c: each kind of core has its own PMU. A function that takes no CPU means
+ * that of CPU 0, which also gets the events that name neither a PMU nor a CPU.
+ */
+
 /* How many instructions() events the PMU holds at once. */
 int pmu_counters(void);
 /* How many unlike() events it holds: on Intel, one less. */
 int general_counters(void);
-/* The sysfs file @name of the CPU's PMU, or NULL without one. */
+int general_counters_on(int cpu);
+/* The PMU's sysfs file @name, or NULL without a PMU. */
 char *pmu_file(const char *name);
+char *pmu_file_of(const char *name, int cpu);
+/* The hardware or raw event @attr, for the PMU of @cpu alone. */
+struct perf_event_attr for_pmu_of(struct perf_event_attr attr, int cpu);
+/* Whether @attr gives an event by its number on one of the PMUs. */
+bool is_raw(struct perf_event_attr attr);
+/* Of every PMU. */
 void set_mux_interval(int ms);
 
 /*
@@ -270,6 +284,8 @@ void worker_wait(struct worker *worker);
 void worker_spin(struct worker *worker, long count);
 /* The same job for each of @count workers at once, waited for. */
 void workers_take_turns(struct worker *workers, int count, long slice, long rounds);
+/* Migrates it, asleep or in mid-job. */
+void worker_move(struct worker *worker, int cpu);
 void worker_stop(struct worker *worker);
 /* The exact user instructions of one job under --icount, as the C scheduler counts them. */
 long worker_cost(long count, long rounds);

@@ -87,6 +87,14 @@ void worker_spin(struct worker *worker, long count)
 	worker_wait(worker);
 }
 
+void worker_move(struct worker *worker, int cpu)
+{
+	cpu_set_t set = {};
+
+	CPU_SET(cpu, &set);
+	SYS(sched_setaffinity(worker->pid, sizeof(set), &set));
+}
+
 void worker_stop(struct worker *worker)
 {
 	SYS(kill(worker->pid, SIGKILL));
