@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What events add to the kernel's work. Each cost is above the same work without them. */
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include "bench.h"
@@ -9,6 +10,7 @@
 #define MAPPINGS	20
 #define FORKS		400
 #define FEW_FORKS	20
+#define THREADS		200
 #define CALLS		20
 
 /* Four levels down, as a container's is. */
@@ -109,6 +111,53 @@ SCENARIO(unlike_switch, "MEMBERS")
 		require_counted(fds[i]);
 }
 
+/* Each of two cgroups has the software events that perf stat opens by default. */
+SCENARIO(software_switch, "")
+{
+	static const int configs[] = {
+		PERF_COUNT_SW_PAGE_FAULTS, PERF_COUNT_SW_CPU_MIGRATIONS,
+		PERF_COUNT_SW_CONTEXT_SWITCHES, PERF_COUNT_SW_CPU_CLOCK,
+	};
+	struct cost idle = start_switching(container(1));
+	int clocks[2];
+
+	for (int i = 0; i < 2; i++)
+		for (int e = 0; e < ARRAY_SIZE(configs); e++)
+			clocks[i] = event_open(sw_event(configs[e]), in_cgroup(container(i), 0), -1);
+	switch_figures(idle);
+	for (int i = 0; i < 2; i++)
+		require_counted(clocks[i]);
+}
+
+/* The cgroup @depth levels below container @number. */
+static char *nested(int number, int depth)
+{
+	char *name = format("pods/pod/%d", number);
+
+	while (depth--)
+		name = format("%s/n", name);
+	return cgroup_make("%s", name);
+}
+
+/* Between the ends of two chains of cgroups, each of which has a software event. */
+SCENARIO(deep_switch, "DEPTH")
+{
+	struct cost idle;
+	int fd = -1;
+
+	CHECK(arg[0]);
+	partner_start(nested(1, arg[0]));
+	cgroup_join(nested(0, arg[0]), 0);
+	idle = baseline(yield_rounds, ROUNDS / 10);
+	for (int depth = arg[0]; depth; depth--)
+		for (int i = 1; i >= 0; i--)
+			fd = event_open(sw_event(PERF_COUNT_SW_PAGE_FAULTS),
+					in_cgroup(nested(i, depth), 0), -1);
+	cost_figures(cost_per(measure(yield_rounds, ROUNDS / 10), idle, 2 * ROUNDS / 10));
+	touch_pages(1);
+	require_counted(fd);
+}
+
 /* The cost is of one switch out and one in. */
 SCENARIO(task_switch, "CPUS EVENTS")
 {
@@ -121,6 +170,23 @@ SCENARIO(task_switch, "CPUS EVENTS")
 	idle = baseline(yield_rounds, ROUNDS);
 	fd = watch_self(arg[0], arg[1], counting(0));
 	cost_figures(cost_per(measure(yield_rounds, ROUNDS), idle, ROUNDS));
+	require_counted(fd);
+}
+
+/* The task's event has a counter only in some turns of the CPU's groups. */
+SCENARIO(task_beside_groups, "SIZE SIZE SIZE")
+{
+	struct cost idle;
+	int fd, kind = 1;
+
+	CHECK(arg[0] && arg[1] && arg[2]);
+	partner_start(NULL);
+	set_mux_interval(4);
+	idle = baseline(yield_rounds, 10 * ROUNDS);
+	for (int i = 0; i < 3; kind += arg[i++])
+		group_open(counting(kind), on_cpu(0), arg[i]);
+	fd = event_open(counting(0), SELF, -1);
+	cost_figures(cost_per(measure(yield_rounds, 10 * ROUNDS), idle, 10 * ROUNDS));
 	require_counted(fd);
 }
 
@@ -186,6 +252,99 @@ SCENARIO(fork, "CPUS INHERITED_EVENTS_PER_CPU")
 	cost_figures(cost_per(busy, idle, forks));
 	figure("in total", busy.instructions / forks);
 	require_counted(fd);
+}
+
+static void *return_at_once(void *unused)
+{
+	return NULL;
+}
+
+static void run_threads(long count)
+{
+	while (count--) {
+		pthread_t thread;
+
+		CHECK(!pthread_create(&thread, NULL, return_at_once, NULL));
+		CHECK(!pthread_join(thread, NULL));
+	}
+}
+
+/* A thread's whole life, under an inherited sampler for each CPU. */
+SCENARIO(thread, "CPUS")
+{
+	struct perf_event_attr sampler = inherited(counting(0));
+	struct cost idle = baseline(run_threads, THREADS);
+	int fd;
+
+	CHECK(arg[0]);
+	set_mux_interval(4);
+	sampler.sample_period = 10 * MS;
+	fd = watch_self(arg[0], 1, sampler);
+	cost_figures(cost_per(measure(run_threads, THREADS), idle, THREADS));
+	require_counted(fd);
+}
+
+/* The least that @call(@fd) costs, each time after @prepare(@fd). */
+static void call_figure(void (*prepare)(int), void (*call)(int), int fd)
+{
+	uint64_t least = UINT64_MAX;
+
+	section_begin();
+	for (int round = 0; round < CALLS; round++) {
+		uint64_t start, cost;
+
+		prepare(fd);
+		start = now_ns();
+		call(fd);
+		cost = now_ns() - start;
+		least = cost < least ? cost : least;
+	}
+	section_end();
+	figure("instructions", least);
+}
+
+static void enable_all(int unused)
+{
+	events_enable_all();
+	spin(MS);
+}
+
+static void disable_all(int unused)
+{
+	events_disable_all();
+}
+
+/* One whole prctl(). Most of the events are waiting for a counter. */
+SCENARIO(disable_all, "MAPPED_EVENTS")
+{
+	int fds[arg[0]];
+
+	CHECK(arg[0]);
+	set_mux_interval(1000);
+	events_open(fds, arg[0], counting(0), SELF);
+	for (int i = 0; i < arg[0]; i++)
+		ring_map(fds[i], 0);
+	call_figure(enable_all, disable_all, -1);
+	require_counted(fds[0]);
+}
+
+static void enable_and_await_turn(int fd)
+{
+	event_enable(fd);
+	do
+		spin(MS);
+	while (!event_is_running(fd));
+}
+
+/* One whole ioctl() on a running event, while another waits for its counter. */
+SCENARIO(disable_running, "")
+{
+	int count = general_counters() + 1, fds[count];
+
+	set_mux_interval(4);
+	events_open(fds, count, counting(0), on_cpu(0));
+	call_figure(enable_and_await_turn, event_disable, fds[0]);
+	require_counted(fds[count - 1]);
 }
 
 /* Whole system calls on a CPU-wide event, while others wait for the same PMU. */
