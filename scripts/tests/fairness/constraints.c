@@ -210,9 +210,12 @@ TEST(cgroup_that_arrives_under_pinned_events_runs_when_their_task_leaves, .modes
      .proof = "refills")
 {
 	char *home = cgroup_make("home");
-	struct worker neighbour = worker_start(home, 0);
+	struct worker neighbour;
 	int fds[COUNTERS];
 
+	/* A kernel thread between the two would make it a switch of cgroups. */
+	run_realtime();
+	neighbour = worker_start(home, 0);
 	enter_watched_cgroup(home, pinned(instructions()), fds);
 	CHECK_EQ(events_total(fds, COUNTERS), 0);
 	worker_spin(&neighbour, MS);
