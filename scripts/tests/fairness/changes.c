@@ -143,7 +143,7 @@ static void check_departures(void)
 			struct reading reading = event_read(fds[e]);
 
 			CHECK_GE(reading.enabled - reading.running, MS);
-			CHECK(event_is_running(fds[e]));
+			CHECK_GT(event_delta(fds[e], &reading).value, 0);
 		}
 		/* A child that has stopped holds them open. */
 		events_disable_all();

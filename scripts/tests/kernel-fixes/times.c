@@ -26,7 +26,7 @@ static void run_children(void *gate)
 		join(spawn(work_briefly, NULL));
 }
 
-/* Most of the events never run in a given child. */
+/* "perf: Give the parent a child's final count and times" */
 TEST(children_that_exit_give_all_their_enabled_time, .proof = "contexts_inherited")
 {
 	int gate[2], fds[CROWD], always;
@@ -53,6 +53,7 @@ static void work_and_exec(void *unused)
 	SYS(execlp("sleep", "sleep", "0", NULL));
 }
 
+/* The same patch. */
 TEST(child_that_execs_gives_the_count_and_time_of_removed_events, .proof = "contexts_inherited")
 {
 	struct perf_event_attr attr = inherited(user_instructions());
@@ -103,17 +104,31 @@ static void check_first_event(const char *path, bool by_enable)
 	close(fd);
 }
 
-/* The CPU's context is already active, so nothing else starts the cgroup's clock. */
-TEST(first_cgroup_event_of_a_cpu_starts_at_zero)
+/*
+ * "perf: Start and stop the cgroup clocks with a CPU's cgroup events"
+ *
+ * A context that is already active updates those clocks, started or not.
+ */
+static void check_first_events_beside(struct target other)
 {
 	run_realtime();
-	count_on(on_cpu(0));
+	count_on(other);
 	for (int by_enable = 0; by_enable < 2; by_enable++) {
 		cgroup_join(cgroup_make("own%d", by_enable), 0);
 		check_first_event(cgroup_make("own%d", by_enable), by_enable);
 		cgroup_join(cgroup_make("above%d/leaf", by_enable), 0);
 		check_first_event(cgroup_make("above%d", by_enable), by_enable);
 	}
+}
+
+TEST(first_cgroup_event_starts_at_zero_beside_a_cpu_event)
+{
+	check_first_events_beside(on_cpu(0));
+}
+
+TEST(first_cgroup_event_starts_at_zero_beside_a_task_event)
+{
+	check_first_events_beside(SELF);
 }
 
 static void check_watched_again(const char *home, const char *watched)
@@ -139,7 +154,7 @@ static void check_watched_again(const char *home, const char *watched)
 	close(fd);
 }
 
-/* Its clock was running when the CPU's last cgroup event was closed. */
+/* The same patch. The clock was running when the CPU's last cgroup event was closed. */
 TEST(idle_cgroup_that_is_watched_again_gains_no_time)
 {
 	run_realtime();
@@ -154,27 +169,34 @@ TEST(idle_cgroup_that_is_watched_again_gains_no_time)
 	}
 }
 
-static void take_turns(void *cgroup)
+static void take_turns(void *gate)
 {
-	cgroup_join(cgroup, 0);
+	char go;
+
+	SYS(read(*(int *)gate, &go, 1));
 	for (int i = 0; i < ROUNDS; i++) {
 		spin_for(SLICE);
 		sched_yield();
 	}
 }
 
-/* A switch between clones leaves the task's events on the PMU while the cgroup changes. */
+/* "perf: Do not swap cloned contexts across a cgroup switch" */
 static void check_priority_over_clones(struct perf_event_attr attr)
 {
 	int count = general_counters(), own[count], watching[count];
-	char *theirs = cgroup_make("theirs");
+	const char *homes[] = { cgroup_make("unwatched"), cgroup_make("watched") };
 	pid_t children[2];
+	int gate[2];
 
 	run_realtime();
-	events_open(watching, count, unlike(attr), in_cgroup(theirs, 0));
+	SYS(pipe(gate));
+	events_open(watching, count, unlike(attr), in_cgroup(homes[1], 0));
 	events_open(own, count, inherited(unlike(instructions())), SELF);
-	children[0] = spawn(take_turns, cgroup_make("ours"));
-	children[1] = spawn(take_turns, theirs);
+	for (int i = 0; i < 2; i++) {
+		children[i] = spawn(take_turns, &gate[0]);
+		cgroup_join(homes[i], children[i]);
+	}
+	SYS(write(gate[1], "go", 2));
 	for (int i = 0; i < 2; i++)
 		join(children[i]);
 	for (int i = 0; i < count; i++) {
