@@ -131,6 +131,8 @@ static void check_departures(void)
 {
 	const struct target targets[] = { on_cpu(0), in_cgroup(CGROUP_ROOT, 0) };
 
+	/* A task that is preempted often counts as brief, and what it leaves waits for a turn. */
+	run_realtime();
 	for (int i = 0; i < ARRAY_SIZE(targets) * DEPARTURES; i++) {
 		enum departure how = i % DEPARTURES;
 		int fds[COUNTERS], status;
