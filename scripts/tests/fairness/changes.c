@@ -152,14 +152,12 @@ static void check_departures(void)
 	}
 }
 
-TEST(counters_of_a_task_that_leaves_are_refilled_without_rotation, .modes = LOADED,
-     .params = "rotation=off", .proof = "refills")
+TEST(departure_refills_with_no_rotation, .modes = LOADED, .params = "rotation=off", .proof = "refills")
 {
 	check_departures();
 }
 
-TEST(counters_of_a_task_that_leaves_are_refilled_before_the_next_rotation, .modes = FAIR,
-     .proof = "refills")
+TEST(departure_refills_before_the_next_rotation, .modes = FAIR, .proof = "refills")
 {
 	set_mux_interval(1000);
 	check_departures();

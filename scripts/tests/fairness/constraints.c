@@ -217,8 +217,7 @@ TEST(pinned_cgroup_events_that_arrive_under_a_task_take_its_counters)
 		CHECK_EQ(share_of(event_read(fds[i])), 1);
 }
 
-TEST(cgroup_that_arrives_under_pinned_events_runs_when_their_task_leaves, .modes = FAIR,
-     .proof = "refills")
+TEST(cgroup_under_pinned_events_runs_when_their_task_leaves, .modes = FAIR, .proof = "refills")
 {
 	char *home = cgroup_make("home");
 	struct worker neighbour;

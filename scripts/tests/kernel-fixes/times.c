@@ -184,7 +184,7 @@ static void take_turns(void *gate)
 static void check_priority_over_clones(struct perf_event_attr attr)
 {
 	int count = general_counters(), own[count], watching[count];
-	const char *homes[] = { cgroup_make("unwatched"), cgroup_make("watched") };
+	char *const homes[] = { cgroup_make("unwatched"), cgroup_make("watched") };
 	pid_t children[2];
 	int gate[2];
 

@@ -156,7 +156,7 @@ static char *group_text(const struct group *group)
 		[TASK] = { "task-a", "task-b" },
 	};
 	char needs[MAX_MEMBERS + 1] = "", *rhythm = format("%d/%d", group->on, group->off);
-	const char *changes[] = {
+	char *const changes[] = {
 		[STEADY] = "",
 		[TOGGLES] = format(" toggles %s", rhythm),
 		[FLICKERS] = " flickers",

@@ -92,7 +92,7 @@ static void open_members(struct stage *stage, int g, int from, int to)
 
 static void set_stage(struct stage *stage)
 {
-	const char *homes[] = { cgroup_make("top/a"), cgroup_make("top/b") };
+	char *const homes[] = { cgroup_make("top/a"), cgroup_make("top/b") };
 
 	run_realtime();
 	start_actor_b(stage);
