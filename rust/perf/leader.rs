@@ -39,11 +39,11 @@ pub(crate) struct Leader<'a> {
 struct Slot<'a> {
     tree_node: rb_node,
     node: Node<Leader<'a>>,
-    /// The event's own [`Need`], once it `is_asked`. Siblings have these too.
+    /// The event's own [`Need`]. Siblings have these too.
     counters: Cell<u32>,
+    /// One more than [`Need::count`], and zero until the driver has been asked.
     count: Cell<u8>,
     is_certain: Cell<u8>,
-    is_asked: Cell<u8>,
 }
 
 /// What the module stores in a PMU context.
@@ -138,7 +138,7 @@ impl<'a> Event<'a> {
         // SAFETY: The slot lies within a valid event, and the context's lock keeps other CPUs out.
         unsafe {
             (*self.slot()).node.forget();
-            (*self.slot()).is_asked.set(0);
+            (*self.slot()).count.set(0);
         }
     }
 
@@ -148,12 +148,12 @@ impl<'a> Event<'a> {
         let slot = self.slot();
         // SAFETY: The slot lies within a valid event, and the context's lock keeps other CPUs out.
         unsafe {
-            if (*slot).is_asked.get() == 0 {
+            if (*slot).count.get() == 0 {
                 self.ask_driver();
             }
             Need {
                 counters: (*slot).counters.get(),
-                count: (*slot).count.get(),
+                count: (*slot).count.get().wrapping_sub(1),
                 is_certain: (*slot).is_certain.get() != 0,
             }
         }
@@ -167,9 +167,10 @@ impl<'a> Event<'a> {
         unsafe {
             bindings::perf_hook_event_counters(self.raw.as_ptr(), &raw mut answer);
             (*slot).counters.set(answer.mask);
-            (*slot).count.set(answer.nr);
-            (*slot).is_certain.set((answer.certain || self.is_software()).into());
-            (*slot).is_asked.set(1);
+            (*slot).count.set(answer.nr.saturating_add(1));
+            (*slot)
+                .is_certain
+                .set((answer.certain || self.is_software()).into());
         }
     }
 }
@@ -225,11 +226,14 @@ impl<'a> Group<'a> for Leader<'a> {
     fn in_core(index: &'a Index<'a, Self>, cpu: u32) -> impl Iterator<Item = Self> {
         const OFFSET: usize = offset_of!(perf_event_pmu_context, hook_data)
             + offset_of!(Stamped<Index<'_, Leader<'_>>>, value);
-        let epc = ptr::from_ref(index).wrapping_byte_sub(OFFSET).cast::<perf_event_pmu_context>();
+        let epc = ptr::from_ref(index)
+            .wrapping_byte_sub(OFFSET)
+            .cast::<perf_event_pmu_context>();
         // SAFETY: An index of leaders exists only in the slot of a PMU context, and a reference to
         // it only while that is in a context that is locked.
         let ctx = unsafe { Context::new((*epc).ctx) };
-        ctx.flexible_groups_of(cpu).filter(move |group| group.is_in(index))
+        ctx.flexible_groups_of(cpu)
+            .filter(move |group| group.is_in(index))
     }
 
     fn report(self, fault: Fault) {
@@ -244,11 +248,14 @@ impl<'a> Group<'a> for Leader<'a> {
         twin::shape(self.event)
     }
 
-    #[inline(always)]
     fn all_needs(self, even_if_off: bool, mut holds: impl FnMut(Need) -> bool) -> bool {
-        self.event.all_members(|event| {
-            event.state() == State::Off && !even_if_off || holds(event.need())
-        })
+        self.event
+            .all_members(|event| event.state() == State::Off && !even_if_off || holds(event.need()))
+    }
+
+    #[inline(always)]
+    fn sole_need(self) -> Option<Need> {
+        (field!(self.event, nr_siblings) == 0).then(|| self.event.need())
     }
 
     fn is_exclusive(self) -> bool {

@@ -42,7 +42,10 @@ impl<'a> Cgroup<'a> {
         match self.never {}
     }
 
-    pub(crate) fn caches(self, _: Option<Self>) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> + Clone {
+    pub(crate) fn caches(
+        self,
+        _: Option<Self>,
+    ) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> + Clone {
         iter::empty()
     }
 

@@ -11,10 +11,7 @@ use super::{
 use crate::{
     bindings,
     policy::{
-        index::{
-            group::Class,
-            Cache, Index,
-        },
+        index::{group::Class, Cache, Index},
         sched::ops::{PmuOps, PmuState},
         settings::Settings,
         stat::Stat,
@@ -50,7 +47,6 @@ impl<'a> SchedCtx<'a> {
         }
     }
 
-    #[inline(always)]
     fn rival(&self) -> Option<PmuContext<'a>> {
         match self.is_task() {
             true => self.epc.cpc().cpu_epc(),
@@ -131,7 +127,8 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
     }
 
     fn rival_rotate_necessary(&self) -> bool {
-        self.rival().is_some_and(|rival| field!(rival, rotate_necessary) != 0)
+        self.rival()
+            .is_some_and(|rival| field!(rival, rotate_necessary) != 0)
     }
 
     fn begin_walk(&self) -> bool {

@@ -20,7 +20,9 @@ pub(super) fn shape(leader: Event<'_>) -> Shape {
         && field!(leader, group_caps) as u32 & bindings::RUST_PERF_CAP_HANDOVER != 0
         && leader.flags() & flag::EXCLUSIVE == 0;
     let signature = has_twins.then(|| {
-        let hash = leader.members().fold(0, |hash, member| mix(hash, member.request()));
+        let hash = leader
+            .members()
+            .fold(0, |hash, member| mix(hash, member.request()));
         (hash >> u32::BITS) as u32 | 1
     });
     Shape {

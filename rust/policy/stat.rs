@@ -40,6 +40,5 @@ named_enum! {
         RefusedUnsupported => "handovers_refused_unsupported",
         RefusedPendingDisable => "handovers_refused_pending_disable",
         RefusedNoTwin => "handovers_refused_no_twin",
-        FullPinned => "cgroup_full_pinned",
     }
 }

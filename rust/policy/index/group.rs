@@ -2,7 +2,12 @@
 
 //! An event group, as the policies see it.
 
-use super::{list::Link, queue::{Mark, QueueHead}, tree::Tree, Cache, Fault, Index};
+use super::{
+    list::Link,
+    queue::{Mark, QueueHead},
+    tree::Tree,
+    Cache, Fault, Index,
+};
 use core::{cell::Cell, ops::Deref};
 
 /// A time in units of 1,024 ns. It wraps, so only differences mean anything.
@@ -78,6 +83,8 @@ pub trait Group<'a>: Copy + Eq + Deref<Target = Node<Self>> + 'a {
     fn shape(self) -> Shape;
     /// Whether `holds` for the need of each hardware member that is enabled, or `even_if_off`.
     fn all_needs(self, even_if_off: bool, holds: impl FnMut(Need) -> bool) -> bool;
+    /// The need of a group that has no other member than its leader.
+    fn sole_need(self) -> Option<Need>;
     fn is_exclusive(self) -> bool;
     fn is_mapped(self) -> bool;
     /// Whether the C core takes the group for pure software. A group of size zero may not be.
@@ -106,13 +113,13 @@ pub(crate) enum Flag {
     Blocked = 1 << 2,
     /// The driver refused it although nothing was on the PMU.
     Unfit = 1 << 3,
-    /// The cgroup switch in progress keeps it on the PMU.
-    Kept = 1 << 4,
+    /// For the switch in progress, to tell the groups that stay on the PMU from those that leave.
+    Marked = 1 << 4,
     /// It may have run, or been off, since it was last charged.
     Touched = 1 << 5,
     /// It has waited for so long that it precedes those with more credit.
     Overdue = 1 << 6,
-    /// It had the first offer in this turn, and only the driver knows why that came to nothing.
+    /// It had the first offer in this turn, in vain, and held up others that only the driver knows.
     Declined = 1 << 7,
 }
 
@@ -182,10 +189,6 @@ impl<G> Node<G> {
         self.flags.set(0);
     }
 
-    pub(super) fn excuse_wait(&self, time: Coarse) {
-        self.waited.set(self.waited.get().wrapping_add(time));
-    }
-
     pub fn group_index(&self) -> u64 {
         self.group_index.get()
     }
@@ -202,6 +205,19 @@ pub(crate) fn reset<'a>(group: impl Group<'a>) {
     group.rested.set(coarse(group.disabled()));
     group.waited.set(waited(group));
     group.longest_wait.set(0);
+}
+
+/// Leaves the time for which its queue is paused out of the group's wait, and of its time disabled.
+pub(super) fn set_paused<'a>(group: impl Group<'a>, paused: bool) {
+    for (mark, total) in [
+        (&group.waited, group.clock()),
+        (&group.rested, group.disabled()),
+    ] {
+        mark.set(match paused {
+            true => mark.get().wrapping_sub(coarse(total)),
+            false => mark.get().wrapping_add(coarse(total)),
+        });
+    }
 }
 
 /// Records that `group` has just gone on the PMU. Returns for how long it has waited, if at all.
@@ -227,7 +243,14 @@ fn current_wait<'a>(group: impl Group<'a>, excused: Coarse) -> Coarse {
 /// The longest that `group` has waited at a stretch, the current wait included.
 pub fn longest_wait<'a>(group: impl Group<'a>) -> Coarse {
     let current = group.index().queue_of(group).map_or(0, |queue| {
-        current_wait(group, if queue.is(Mark::Paused) { coarse(group.clock()) } else { 0 })
+        current_wait(
+            group,
+            if queue.is(Mark::Paused) {
+                coarse(group.clock())
+            } else {
+                0
+            },
+        )
     });
     group.longest_wait.get().max(current)
 }
@@ -239,7 +262,11 @@ pub fn times_swapped<'a, G: Group<'a>>(a: G, b: G) {
             cell.set(cell.get().wrapping_add(to).wrapping_sub(from));
         };
         shift(&group.ran, coarse(group.running()), coarse(old.running()));
-        shift(&group.rested, coarse(old.enabled()), coarse(group.enabled()));
+        shift(
+            &group.rested,
+            coarse(old.enabled()),
+            coarse(group.enabled()),
+        );
         shift(&group.waited, waited(group), waited(old));
     }
 }

@@ -98,7 +98,6 @@ impl<'r, 'a, G: Group<'a>> List<'r, G> {
     }
 
     /// Links `group` after `prev`, or else first.
-    #[inline(always)]
     pub(crate) fn insert_after(self, prev: Option<G>, group: G) {
         if let Some((left, right)) = prev.and_then(|left| Some((left, self.around(left)?))) {
             self.link_between(left, group, right);
@@ -109,7 +108,6 @@ impl<'r, 'a, G: Group<'a>> List<'r, G> {
     }
 
     /// The first group that is `wanted`, looking backwards from `start`.
-    #[inline(always)]
     pub(crate) fn find_back(self, start: Option<G>, wanted: impl Fn(G) -> bool) -> Option<G> {
         let mut at = start?;
         while !wanted(at) {

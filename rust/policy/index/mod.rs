@@ -51,6 +51,11 @@ pub struct Index<'a, G: Group<'a>> {
     pub(crate) contended: Cell<bool>,
     /// A group may have become ready without a walk since the last cgroup switch.
     pub(crate) unsettled: Cell<bool>,
+    /// The driver has refused a task's group that the table had room for. It may take it once the
+    /// CPU's groups have been added anew, as they are at each cgroup switch under C.
+    pub(crate) is_fragmented: Cell<bool>,
+    /// The next walk is to end the turn, however much of it is left.
+    pub(crate) is_turn_cut: Cell<bool>,
     /// The credit of the most owed group that ran in the last turn.
     pub(crate) lead: Cell<i32>,
     /// The share at which groups earn credit, in 65,536ths.
@@ -73,6 +78,8 @@ impl<'a, G: Group<'a, Tree: Default>> Default for Index<'a, G> {
             birth: Cell::new(None),
             contended: Cell::new(false),
             unsettled: Cell::new(false),
+            is_fragmented: Cell::new(false),
+            is_turn_cut: Cell::new(false),
             lead: Cell::new(0),
             rate: Cell::new(u16::MAX / 2),
             obstacle: Cell::new(Status::Waiting),
@@ -144,6 +151,16 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         ([&self.any_cpu, &self.local], searches)
     }
 
+    /// The flexible group for `cpu` or any CPU, if there is exactly one.
+    pub(crate) fn sole_group(&'a self, cpu: u32) -> Option<G> {
+        let [any_cpu, local] = self
+            .run_on(cpu)
+            .0
+            .map(|cache| cache.sole_queue(Class::Flexible));
+        let queue = any_cpu.xor(local)?;
+        Some(queue.holder).filter(|&group| queue.list().around(group) == Some(group))
+    }
+
     #[cold]
     #[inline(never)]
     fn migrate(&'a self, cpu: u32) {
@@ -166,7 +183,6 @@ impl<'a, G: Group<'a>> Index<'a, G> {
     }
 
     /// Notes whether the PMU is to be had where the context runs. If not, no group competes.
-    #[inline(always)]
     pub(crate) fn set_has_pmu(&self, has_pmu: bool) {
         if self.lacks_pmu.get() == has_pmu {
             self.toggle_pmu();
@@ -192,10 +208,13 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         }
         if let (Some(birth), None) = (self.birth.get(), self.local.sole_queue(Class::Flexible)) {
             for group in G::in_core(self, cpu).filter(|group| group.is_deferred()) {
-                self.insert(group).unwrap_or_else(|fault| group.report(fault));
+                self.insert(group)
+                    .unwrap_or_else(|fault| group.report(fault));
             }
             let queue = self.local.sole_queue(Class::Flexible);
-            queue.into_iter().for_each(|queue| self.spread(queue, birth));
+            queue
+                .into_iter()
+                .for_each(|queue| self.spread(queue, birth));
         }
     }
 
@@ -271,6 +290,11 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         group.forget();
         if queue.holder == group {
             self.pass_on(queue)?;
+        }
+        // The next walk then finds out, but takes the queues one after the other. So a CPU, which
+        // can have many, goes on keeping accounts for as long as it has any.
+        if group.class() == Class::Flexible && (group.cpu().is_none() || self.flexible.is_empty()) {
+            self.contended.set(false);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 //! The groups that share a PMU context, a class, a CPU and a cgroup, in the order of their turns.
 
 use super::{
-    group::{coarse, Coarse, Flag, Group},
+    group::{self, coarse, Coarse, Flag, Group},
     list::List,
 };
 use core::cell::Cell;
@@ -20,6 +20,8 @@ pub(crate) enum Mark {
     Crowded = 1 << 3,
     /// The driver has refused one of its groups in this turn.
     Refused = 1 << 4,
+    /// One of its groups may have been enabled in this turn.
+    Reviewed = 1 << 5,
 }
 
 /// A queue's own state. It lives in one of the queue's groups, the holder.
@@ -109,7 +111,6 @@ impl<'a, G: Group<'a>> Queue<G> {
         Self { holder }
     }
 
-    #[inline(always)]
     pub(crate) fn list(&self) -> List<'_, G> {
         List {
             head: &self.holder.head.first,
@@ -133,7 +134,11 @@ impl<'a, G: Group<'a>> Queue<G> {
 
     /// The running time that `group` is owed. It falls along the list under `fair`.
     pub(crate) fn credit(self, group: G) -> i32 {
-        self.holder.head.earned.get().wrapping_sub(group.spent.get()) as i32
+        self.holder
+            .head
+            .earned
+            .get()
+            .wrapping_sub(group.spent.get()) as i32
     }
 
     /// How much of the turn has passed.
@@ -151,9 +156,8 @@ impl<'a, G: Group<'a>> Queue<G> {
         if self.is(Mark::Paused) != paused {
             self.holder.head.turn_start.set(self.elapsed());
             self.set(Mark::Paused, paused);
-            let now = coarse(self.holder.clock());
-            let shift = if paused { now.wrapping_neg() } else { now };
-            self.groups().for_each(|group| group.excuse_wait(shift));
+            self.groups()
+                .for_each(|group| group::set_paused(group, paused));
         }
     }
 
@@ -173,7 +177,7 @@ impl<'a, G: Group<'a>> Queue<G> {
         group.spent.set(last.map_or(0, |last| last.spent.get()));
         group.served_at.set(self.holder.head.competed.get());
         if self.is(Mark::Paused) {
-            group.excuse_wait(coarse(group.clock()).wrapping_neg());
+            group::set_paused(group, true);
         }
         self.list().push(group);
         self.review(group);
@@ -194,6 +198,7 @@ impl<'a, G: Group<'a>> Queue<G> {
         group.set(Flag::Blocked, false);
         group.set(Flag::Unfit, false);
         self.touch(group);
+        self.set(Mark::Reviewed, true);
         self.forget_summary();
     }
 

@@ -35,7 +35,11 @@ impl Outline {
 
     /// Whether no event that can use only `counters` fits.
     pub(crate) fn is_full_for(self, counters: u32) -> bool {
-        let movable = if counters & self.reach != 0 { self.reach } else { 0 };
+        let movable = if counters & self.reach != 0 {
+            self.reach
+        } else {
+            0
+        };
         (counters | movable) & !self.used == 0
     }
 }
@@ -47,8 +51,8 @@ pub struct Table {
 }
 
 /// The counter that fewest others can use. `counters` is not empty.
-fn highest(counters: u32) -> u32 {
-    1 << ((counters | 1).ilog2() % u32::BITS)
+pub(crate) fn highest(counters: u32) -> u32 {
+    (1u32 << (u32::BITS - 1)).wrapping_shr(counters.leading_zeros())
 }
 
 impl Table {
@@ -62,13 +66,13 @@ impl Table {
         Self { outline, kinds }
     }
 
-    /// Adds the enabled events of `group`, if they all fit.
+    /// Adds the enabled events of `group`, which is enabled, if they all fit.
     #[inline(always)]
     pub fn admit<'a>(&mut self, group: impl Group<'a>) -> bool {
-        if group.size.get() == 1 {
-            return group.all_needs(false, |need| self.admit_event(need));
+        match group.sole_need() {
+            Some(need) if need.count == 1 => self.take(need.counters),
+            _ => self.admit_all(group),
         }
-        self.admit_all(group)
     }
 
     #[inline(never)]
@@ -82,7 +86,6 @@ impl Table {
     }
 
     /// [`Self::admit`] for one event.
-    #[inline(always)]
     pub fn admit_event(&mut self, need: Need) -> bool {
         match need.count {
             0 => true,
@@ -102,13 +105,22 @@ impl Table {
         fits
     }
 
+    /// Most events can use the same counters as the first.
     #[inline(always)]
     fn take(&mut self, usable: u32) -> bool {
+        let (free, first) = (usable & !self.outline.used, &mut self.kinds[0]);
+        if first.usable != usable || free == 0 {
+            return !self.outline.is_full_for(usable) && self.take_any(usable);
+        }
+        first.held |= highest(free);
+        self.outline.used |= highest(free);
+        true
+    }
+
+    #[inline(never)]
+    fn take_any(&mut self, usable: u32) -> bool {
         let mut free = usable & !self.outline.used;
         if free == 0 {
-            if self.outline.is_full_for(usable) {
-                return false;
-            }
             free = self.vacate(usable, &mut 0);
             if free == 0 {
                 return false;

@@ -16,24 +16,20 @@ use crate::policy::{
 /// A copy starts with no siblings, no mapping, no time, and zeroes in its node.
 #[inline(always)]
 pub fn append<'a>(child: impl Group<'a>, settings: Settings) -> bool {
-    if child.class() != Class::Flexible {
-        return false;
-    }
-    let index = child.index();
+    let (index, class) = (child.index(), child.class());
     // Most tasks end without having run on most CPUs. The core copies one CPU's groups after
     // another's, so this CPU has no flexible queue yet.
     let cache = index.cache(child.cpu());
-    if cache.is_none() && spreads(settings) {
+    if cache.is_none() && class == Class::Flexible && spreads(settings) {
         child.set(Flag::Deferred, true);
         index.birth.set(Some(0));
         return true;
     }
-    let cache = cache.filter(|_| !child.is_software());
-    let Some(queue) = cache.and_then(|cache| cache.sole_queue(Class::Flexible)) else {
+    let Some(queue) = cache.and_then(|cache| cache.sole_queue(class)) else {
         return false;
     };
     child.set(Flag::Linked, true);
-    child.size.set(1);
+    child.size.set((!child.is_software()).into());
     child.group_index.set(index.next_group_index());
     queue.list().push(child);
     queue.forget_summary();

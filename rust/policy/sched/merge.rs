@@ -36,7 +36,8 @@ pub(super) struct Merge<'a, G> {
 
 /// The claim of `group` to a counter under `fair`. The highest goes first.
 pub(super) fn claim<'a, G: Group<'a>>(queue: Queue<G>, group: G) -> i64 {
-    (i64::from(group.is(Flag::Overdue)) << u32::BITS) | i64::from(queue.credit(group) as u32 ^ (1 << 31))
+    (i64::from(group.is(Flag::Overdue)) << u32::BITS)
+        | i64::from(queue.credit(group) as u32 ^ (1 << 31))
 }
 
 /// The lowest goes first.
@@ -47,7 +48,8 @@ fn rank<'a, G: Group<'a>>(position: Position<'a, G>, policy: Policy) -> i64 {
     match policy {
         Policy::Stock => group_index,
         Policy::Fair => {
-            (!claim(position.queue, position.group) << TIE_BITS) | group_index & ((1 << TIE_BITS) - 1)
+            (!claim(position.queue, position.group) << TIE_BITS)
+                | group_index & ((1 << TIE_BITS) - 1)
         }
     }
 }
@@ -69,7 +71,11 @@ fn meld<'a, G>(mut a: Heap<'a, G>, mut b: Heap<'a, G>) -> Heap<'a, G> {
 }
 
 #[inline(never)]
-fn push<'a, G: Group<'a>>(heap: Heap<'a, G>, position: Position<'a, G>, policy: Policy) -> Heap<'a, G> {
+fn push<'a, G: Group<'a>>(
+    heap: Heap<'a, G>,
+    position: Position<'a, G>,
+    policy: Policy,
+) -> Heap<'a, G> {
     let cursor = &position.cache.cursor;
     cursor.place.set(Some((position.queue, position.group)));
     cursor.rank.set(rank(position, policy));
@@ -90,12 +96,20 @@ impl<'a, G: Group<'a>> Merge<'a, G> {
         let (mut current, mut rest) = (None, None);
         for_each_queue(ctx, class, |cache, queue| {
             visit(queue);
-            let first = queue.list().first().map(|group| Position { cache, queue, group });
+            let first = queue.list().first().map(|group| Position {
+                cache,
+                queue,
+                group,
+            });
             if let Some(other) = first.and_then(|first| current.replace(first)) {
                 rest = push(rest, other, policy);
             }
         });
-        Self { current, rest, policy }
+        Self {
+            current,
+            rest,
+            policy,
+        }
     }
 
     /// Only before the first group is taken.
@@ -115,8 +129,15 @@ fn choose<'a, G: Group<'a>>(
         return (current, Some(top));
     }
     let rest = meld(top.cursor.left.get(), top.cursor.right.get());
-    let first = top.cursor.place.get().map(|(queue, group)| Position { cache: top, queue, group });
-    (first, current.map_or(rest, |current| push(rest, current, policy)))
+    let first = top.cursor.place.get().map(|(queue, group)| Position {
+        cache: top,
+        queue,
+        group,
+    });
+    (
+        first,
+        current.map_or(rest, |current| push(rest, current, policy)),
+    )
 }
 
 impl<'a, G: Group<'a>> Iterator for Merge<'a, G> {
@@ -127,9 +148,17 @@ impl<'a, G: Group<'a>> Iterator for Merge<'a, G> {
         if let Some(top) = self.rest {
             (self.current, self.rest) = choose(self.current, top, self.policy);
         }
-        let Position { cache, queue, group } = self.current?;
+        let Position {
+            cache,
+            queue,
+            group,
+        } = self.current?;
         let next = queue.list().after(group);
-        self.current = next.map(|group| Position { cache, queue, group });
+        self.current = next.map(|group| Position {
+            cache,
+            queue,
+            group,
+        });
         Some((queue, group))
     }
 }

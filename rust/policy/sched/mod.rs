@@ -108,7 +108,11 @@ pub fn refill<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
 /// placed. `at_switch` says that this may be because the task has arrived.
 #[inline(always)]
 pub fn refills_after_task<'a>(cpu: &impl PmuOps<'a>, at_switch: bool) -> bool {
-    let task_is_on = || Class::BOTH.iter().any(|&class| cpu.rival_active(class).next().is_some());
+    let task_is_on = || {
+        Class::BOTH
+            .iter()
+            .any(|&class| cpu.rival_active(class).next().is_some())
+    };
     cpu.rotate_necessary()
         && task_is_on()
         && refills(cpu.settings())

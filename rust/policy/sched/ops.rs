@@ -22,6 +22,10 @@ use core::cell::Cell;
 #[derive(Default)]
 pub struct PmuState {
     pub(super) stagger: Stagger,
+    /// What the last task to arrive found on the PMU, and how many events that was. Zero if the CPU
+    /// has added any since.
+    found: Cell<Outline>,
+    found_events: Cell<u8>,
     /// The PMU as the C core's walk of the CPU's groups would leave it, if that is known.
     pub(super) leftover: Cell<Option<Outline>>,
     /// The CPU's groups have left room for what the task is due of that.
@@ -128,6 +132,9 @@ pub(super) fn for_each_queue<'a, C: PmuOps<'a>>(
 pub(super) fn begin<'a>(ctx: &impl PmuOps<'a>) -> bool {
     let may_run = ctx.begin_walk();
     ctx.index().set_has_pmu(may_run);
+    if !ctx.is_task() {
+        ctx.state().found_events.set(0);
+    }
     may_run
 }
 
@@ -162,11 +169,34 @@ pub(super) fn occupants<'a>(ctx: &impl PmuOps<'a>, classes: &[Class]) -> Table {
     table
 }
 
+/// [`occupants`] as a context arrives. Task after task finds the same groups of the CPU.
+#[inline(always)]
+pub(super) fn occupants_on_arrival<'a>(ctx: &impl PmuOps<'a>) -> Table {
+    let (state, events) = (ctx.state(), ctx.active_oncpu());
+    let is_bare = || {
+        Class::BOTH
+            .iter()
+            .all(|&class| ctx.active(class).next().is_none())
+    };
+    if events == 0 || !ctx.is_task() || !is_bare() {
+        return occupants(ctx, &Class::BOTH);
+    }
+    if state.found_events.replace(events) != events {
+        state.found.set(occupants(ctx, &Class::BOTH).outline);
+    }
+    Table::from_outline(state.found.get())
+}
+
+/// Whether any flexible group of the context has a counter.
+pub(super) fn holds_counters<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    ctx.active(Class::Flexible)
+        .any(|group| group.size.get() != 0)
+}
+
 /// `group` has found no room. If no flexible group has a counter, that is worth telling.
 #[cold]
 pub(super) fn note_no_room<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) {
-    let mut flexible = ctx.active(Class::Flexible);
-    if !ctx.is_exclusive() && !ctx.rival_is_active() && flexible.all(|g| g.size.get() == 0) {
+    if !ctx.is_exclusive() && !ctx.rival_is_active() && !holds_counters(ctx) {
         group.set(Flag::Blocked, ctx.active_oncpu() != 0);
         group.set(Flag::Unfit, ctx.active_oncpu() == 0);
     }

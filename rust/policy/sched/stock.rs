@@ -124,7 +124,11 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
 
 /// Goes on with the walks that stopped. C leaves that to the timer.
 pub(super) fn refill<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
-    for ctx in [cpu, task].into_iter().flatten().filter(|ctx| ctx.rotate_necessary()) {
+    for ctx in [cpu, task]
+        .into_iter()
+        .flatten()
+        .filter(|ctx| ctx.rotate_necessary())
+    {
         ctx.count(Stat::Refills, 1);
         ctx.set_rotate_necessary(false);
         ctx.with_pmu_disabled(|| walk(ctx));

@@ -198,6 +198,8 @@ SCENARIO(rotation, "CPUS EVENTS")
 	CHECK(arg[0] && arg[1]);
 	set_mux_interval(1);
 	fd = watch_self(arg[0], arg[1], counting(0));
+	/* The first turns are shorter than the interval. */
+	spin(200 * MS);
 	busy = measure(spin, INTERVALS * MS);
 	cost_figures(cost_per(busy, idle, busy.instructions / MS));
 	require_counted(fd);

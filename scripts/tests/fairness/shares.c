@@ -47,7 +47,7 @@ TEST(task_group_that_cannot_fit_blocks_nobody)
 	CHECK_NEAR(lineup->shares[others + 1], test_mode == FAIR, 0.01);
 }
 
-TEST(demoted_group_runs_once_it_fits, .modes = FAIR, .proof = "groups_demoted")
+TEST(blocked_group_runs_once_it_fits, .modes = FAIR, .proof = "groups_skipped")
 {
 	struct lineup *lineup = lineup_start(1);
 	int blocker = event_open(pinned(unlike(instructions())), on_cpu(0), -1);
@@ -84,8 +84,8 @@ TEST(like_events_of_a_cgroup_get_like_shares, .proof = "rotations")
 		if (test_mode == FAIR) {
 			/* In a second, cgroup b runs for only some sixty intervals. */
 			CHECK_LE(widest, 0.1);
-			CHECK_GE(singles.least, 0.42);
-			CHECK_GE(lineup_spread(lineup, 0, lineup->count).least, 0.28);
+			/* No schedule gives all of them more than 0.43. */
+			CHECK_GE(lineup_spread(lineup, 0, lineup->count).least, 0.37);
 		}
 	}
 	if (test_mode != FAIR) {

@@ -72,14 +72,14 @@ TEST(status_behind_pinned_events, .modes = LOADED)
 	check_status(event_open(pinned(unlike(instructions())), on_cpu(0), -1), "in-error");
 }
 
-TEST(status_of_a_group_that_cannot_fit, .modes = LOADED)
+TEST(status_of_a_group_that_one_pinned_event_keeps_out, .modes = LOADED)
 {
 	int big;
 
 	occupy_counters(1);
 	big = group_open(unlike(instructions()), on_cpu(0), COUNTERS);
 	sleep_ns(20 * MS);
-	check_status(big, "cannot-fit");
+	check_status(big, "behind-pinned-events");
 }
 
 TEST(status_behind_cpu_events, .modes = LOADED)
@@ -107,10 +107,10 @@ TEST(share_and_longest_wait_are_true, .modes = LOADED, .proof = "rotations")
 	int always = event_open(pinned(unlike(instructions())), lineup->pair.task[0], -1);
 
 	lineup_add(lineup, TASK, COUNTERS - 1, 3);
-	lineup_run(lineup, 200);
+	lineup_run(lineup, 600);
 	/* Time in which the task sleeps is no wait. */
 	sleep_ns(SECOND);
-	lineup_run(lineup, 200);
+	lineup_run(lineup, 400);
 	for (int i = 0; i < 3; i++) {
 		int fd = lineup->fds[i];
 

@@ -100,7 +100,8 @@ static void check_first_event(const char *path, bool by_enable)
 	reading = event_read(fd);
 	context("%s, %s", path, by_enable ? "enabled later" : "opened enabled");
 	CHECK_RANGE(reading.enabled, 2 * WORK, now_ns() - start);
-	CHECK_EQ(reading.running, reading.enabled);
+	/* Taking a task's events off advances the cgroup's clock before its event is on. */
+	CHECK_RANGE(reading.running, reading.enabled - 10 * US, reading.enabled);
 	close(fd);
 }
 

@@ -73,7 +73,7 @@ TEST(failed_add_takes_the_full_switch, .proof = "cgroup_full_add_failed")
 	CHECK_EQ(event_count(flexible), JOB);
 }
 
-TEST(many_arrivals_take_the_full_switch, .proof = "cgroup_full_too_many")
+TEST(many_arrivals_all_count, .proof = "cgroup_switches_fast")
 {
 	struct pair pair = pair_start();
 	int fds[CROWD];

@@ -15,7 +15,7 @@ use crate::policy::{
             turn::{self, Turn},
         },
         merge::Merge,
-        ops::{for_each_queue, leave_waiting, PmuOps},
+        ops::{begin, for_each_queue, leave_waiting, PmuOps},
     },
     settings::Policy,
     stat::Stat,
@@ -24,7 +24,7 @@ use crate::policy::{
 /// Applies the difference, unless that takes the full switch.
 #[inline(never)]
 pub(super) fn rearrange<'a>(ctx: &impl PmuOps<'a>) -> Result<(), Full> {
-    if !ctx.begin_walk() {
+    if !begin(ctx) {
         return Ok(());
     }
     let turn = Turn::NONE.and(ctx);
@@ -38,8 +38,8 @@ pub(super) fn rearrange<'a>(ctx: &impl PmuOps<'a>) -> Result<(), Full> {
 /// How many groups a [`Change`] can bring onto the PMU.
 const MAX_ARRIVALS: usize = 24;
 
-/// The difference between what is on the PMU and what should be. Groups that stay are marked
-/// [`Flag::Kept`].
+/// The difference between what is on the PMU and what should be. Groups that stay are
+/// [`Flag::Marked`].
 struct Change<G> {
     arrivals: [Option<G>; MAX_ARRIVALS],
     arrived: usize,
@@ -68,7 +68,7 @@ impl<'a, G: Group<'a>> Change<G> {
             return Err(Full::Exclusive);
         }
         if group.state() == State::Active {
-            group.set(Flag::Kept, true);
+            group.set(Flag::Marked, true);
         } else {
             *self.arrivals.get_mut(self.arrived).ok_or(Full::TooMany)? = Some(group);
             self.arrived = self.arrived.saturating_add(1);
@@ -77,13 +77,23 @@ impl<'a, G: Group<'a>> Change<G> {
     }
 
     /// Walks the queues as the full switch would, but asks only the table who fits.
-    fn predict(&mut self, ctx: &impl PmuOps<'a, Group = G>, turn_is_over: bool) -> Result<(), Full> {
+    fn predict(
+        &mut self,
+        ctx: &impl PmuOps<'a, Group = G>,
+        turn_is_over: bool,
+    ) -> Result<(), Full> {
         let mut table = Table::default();
         for class in Class::BOTH {
-            ctx.rival_active(class).for_each(|group| _ = table.admit(group));
+            ctx.rival_active(class)
+                .for_each(|group| _ = table.admit(group));
         }
         for (_, group) in Merge::new(ctx, Class::Pinned, Policy::Stock, drop) {
             if group.state() != State::Off {
+                let may_take_over = |old| is_twin(old, group) && group.signature.get() != 0;
+                if group.state() == State::Inactive && !ctx.active(Class::Pinned).any(may_take_over)
+                {
+                    may_add(ctx, group)?;
+                }
                 table.admit(group);
                 self.want(group)?;
             }
@@ -120,7 +130,10 @@ impl<'a, G: Group<'a>> Change<G> {
         if self.is_watched {
             for_each_queue(ctx, Class::Flexible, |_, queue| {
                 let stays = |group: &G| group.size.get() == 0 && group.state() == State::Active;
-                queue.groups().filter(stays).for_each(|group| group.set(Flag::Kept, true));
+                queue
+                    .groups()
+                    .filter(stays)
+                    .for_each(|group| group.set(Flag::Marked, true));
             });
         }
         Ok(())
@@ -130,21 +143,24 @@ impl<'a, G: Group<'a>> Change<G> {
         let active = || ctx.active(Class::Pinned).chain(ctx.active(Class::Flexible));
         let mut reprograms = false;
         for old in active() {
-            let twin = || self.arrivals().find(|&new| is_twin(old, new) && new.class() == old.class());
-            if old.is(Flag::Kept) {
+            let twin = || {
+                self.arrivals()
+                    .find(|&new| is_twin(old, new) && new.class() == old.class())
+            };
+            if old.is(Flag::Marked) {
                 ctx.count(Stat::GroupsKept, 1);
             } else if let Some(new) = hand_over(ctx, old, twin) {
-                new.set(Flag::Kept, true);
+                new.set(Flag::Marked, true);
             } else {
                 reprograms = true;
             }
         }
 
-        let mut arrivals = self.arrivals().filter(|group| !group.is(Flag::Kept));
+        let mut arrivals = self.arrivals().filter(|group| !group.is(Flag::Marked));
         if reprograms || arrivals.clone().next().is_some() {
             ctx.with_pmu_disabled(|| {
                 active()
-                    .filter(|group| !group.is(Flag::Kept))
+                    .filter(|group| !group.is(Flag::Marked))
                     .for_each(|group| ctx.group_sched_out(group));
                 arrivals.try_for_each(|group| {
                     may_add(ctx, group)?;
@@ -153,11 +169,13 @@ impl<'a, G: Group<'a>> Change<G> {
                 })
             })?;
         }
-        active().for_each(|group| group.set(Flag::Kept, false));
+        active().for_each(|group| group.set(Flag::Marked, false));
 
         let mut waiting = self.waiting;
         if self.is_watched {
-            for_each_queue(ctx, Class::Flexible, |_, queue| waiting |= !serve_watched(ctx, queue, true));
+            for_each_queue(ctx, Class::Flexible, |_, queue| {
+                waiting |= !serve_watched(ctx, queue, true)
+            });
         }
         ctx.set_rotate_necessary(false);
         if waiting {

@@ -4,8 +4,8 @@
 
 use super::{count_kept, hand_over, may_add, Caches, Full};
 use crate::policy::{
-    index::group::{Class, Group, State},
-    sched::ops::{try_sched_in, PmuOps},
+    index::group::{Class, Flag, Group, State},
+    sched::ops::{begin, try_sched_in, PmuOps},
     stat::Stat,
 };
 
@@ -48,17 +48,24 @@ pub(super) fn exchange<'a, C: PmuOps<'a>>(
             };
             match hand_over(ctx, old, twin) {
                 Some(_) => added = added.saturating_add(1),
-                None => reprograms = true,
+                None => {
+                    old.set(Flag::Marked, true);
+                    reprograms = true;
+                }
             }
             false
         });
     }
+    if reprograms && leaves_gap(ctx) {
+        return Err(Full::AddFailed);
+    }
     let waits = |&class: &Class| find(ctx, &arriving, (class, State::Inactive), |_| true).is_some();
     let mut result = Ok(());
-    if (reprograms || classes.iter().any(waits)) && ctx.begin_walk() {
+    if (reprograms || classes.iter().any(waits)) && begin(ctx) {
         ctx.with_pmu_disabled(|| {
             for &class in classes.iter().filter(|_| reprograms) {
                 find(ctx, &leaving, (class, State::Active), |old| {
+                    old.set(Flag::Marked, false);
                     ctx.group_sched_out(old);
                     false
                 });
@@ -76,7 +83,16 @@ pub(super) fn exchange<'a, C: PmuOps<'a>>(
     result.map(|()| count_kept(ctx, added))
 }
 
-#[inline(always)]
+/// Whether a group that stays was added after one that leaves. It may then have had to take a
+/// general counter, which a driver that never moves an event would leave it with.
+fn leaves_gap<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    let groups = ctx.active(Class::Pinned).chain(ctx.active(Class::Flexible));
+    let mut leaves = groups
+        .filter(|g| g.size.get() != 0)
+        .map(|g| g.is(Flag::Marked));
+    ctx.active_oncpu() != 0 && leaves.any(|leaves| leaves) && leaves.any(|leaves| !leaves)
+}
+
 fn add<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> Result<(), Full> {
     if group.is_exclusive() {
         return Err(Full::Exclusive);

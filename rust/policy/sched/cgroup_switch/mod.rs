@@ -16,7 +16,7 @@ mod exchange;
 
 use super::{
     fair::{credit, fill::serve_watched, turn::Interval},
-    ops::{sched_out_all, PmuOps},
+    ops::{begin, holds_counters, sched_out_all, PmuOps},
     sched_in_rarely,
 };
 use crate::policy::{
@@ -45,7 +45,6 @@ enum Full {
     Replan,
     AddFailed,
     TooMany,
-    Pinned,
 }
 
 impl From<Full> for Stat {
@@ -56,7 +55,6 @@ impl From<Full> for Stat {
             Full::Replan => Self::FullReplan,
             Full::AddFailed => Self::FullAddFailed,
             Full::TooMany => Self::FullTooMany,
-            Full::Pinned => Self::FullPinned,
         }
     }
 }
@@ -90,11 +88,16 @@ fn reprogram<'a, C: PmuOps<'a>>(
     arriving: impl Caches<'a, C::Group>,
 ) -> Stat {
     let index = ctx.index();
-    let queues = arriving.clone().filter_map(|cache| cache.queue(index, Class::Flexible));
+    let queues = arriving
+        .clone()
+        .filter_map(|cache| cache.queue(index, Class::Flexible));
     let is_crowded = || index.contended.get() && queues.clone().any(|q| q.is(Mark::Crowded));
+    let unsettled = index.unsettled.take();
     let result = if ctx.is_exclusive() {
         Err(Full::Exclusive)
-    } else if !(index.unsettled.take() || ctx.rotate_necessary() || is_crowded()) {
+    } else if index.is_fragmented.take() {
+        Err(Full::AddFailed)
+    } else if !(unsettled || ctx.rotate_necessary() || is_crowded()) {
         exchange(ctx, leaving, arriving.clone())
     } else if ctx.settings().policy() == Policy::Fair {
         rearrange(ctx)
@@ -105,7 +108,8 @@ fn reprogram<'a, C: PmuOps<'a>>(
     if result.is_err() {
         ctx.with_pmu_disabled(|| {
             for class in Class::BOTH {
-                ctx.active(class).for_each(|group| group.set(Flag::Kept, false));
+                ctx.active(class)
+                    .for_each(|group| group.set(Flag::Marked, false));
                 sched_out_all(ctx, class);
             }
             sched_in_rarely(ctx, Class::Pinned);
@@ -145,11 +149,8 @@ fn is_twin<'a, G: Group<'a>>(old: G, new: G) -> bool {
 /// Whether a pinned group may go on now. A driver that never moves an event must see it before the
 /// flexible ones, or it could take a general counter for good while they have its own.
 fn may_add<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> Result<(), Full> {
-    let holds_counters = |other: C::Group| other.size.get() != 0;
-    let is_late = group.class() == Class::Pinned
-        && holds_counters(group)
-        && ctx.active(Class::Flexible).any(holds_counters);
-    (!is_late).then_some(()).ok_or(Full::Pinned)
+    let is_late = group.class() == Class::Pinned && group.size.get() != 0 && holds_counters(ctx);
+    (!is_late).then_some(()).ok_or(Full::AddFailed)
 }
 
 /// Tries the first way. Returns whether that was all.
@@ -285,7 +286,7 @@ fn follow<'a, C: PmuOps<'a>>(ctx: &C, from: Queue<C::Group>, to: Queue<C::Group>
         count_mirrored(ctx, handed);
         ctx.count(Stat::CgroupSwitchesFollowed, 1);
         ctx.state().leftover.set(None);
-        if summary.is_watched {
+        if summary.is_watched && begin(ctx) {
             serve_watched(ctx, to, true);
         }
     }

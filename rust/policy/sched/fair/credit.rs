@@ -27,6 +27,9 @@ use crate::policy::{
 const MEMORY: i32 = 6;
 /// The rate takes so many turns to follow a change.
 const RATE_LAG: u32 = 32;
+/// The end of a turn searches a queue no more often, so that its cost is linear as C's is. A PMU
+/// has fewer counters.
+const SEARCHES: u8 = 16;
 /// Longer times count as this one, so that their sums fit in an `i32`.
 const LONGEST: Coarse = 1 << 28;
 
@@ -42,76 +45,137 @@ fn take(mark: &core::cell::Cell<Coarse>, total: u64) -> Coarse {
 
 fn set_credit<'a, G: Group<'a>>(queue: Queue<G>, group: G, credit: i32) {
     let earned = queue.holder.head.earned.get();
-    group.spent.set(earned.wrapping_add_signed(credit.saturating_neg()));
+    group
+        .spent
+        .set(earned.wrapping_add_signed(credit.saturating_neg()));
 }
 
-/// Charges `group` for the time that it ran, and takes back what it has earned while it was off.
-/// Returns whether it has had a turn, or `None` if its claim is what it was.
+/// Charges `group` for the time that it ran, and for no less than `least`. `now` is for how long
+/// its queue has competed. Returns whether there was anything to charge.
 #[inline(always)]
-fn charge<'a, C: PmuOps<'a>>(
-    ctx: &C,
-    queue: Queue<C::Group>,
-    group: C::Group,
-    turn: Coarse,
-) -> Option<bool> {
-    let mut cost = take(&group.ran, group.running()).min(LONGEST);
-    // As in C, or it would hold up for good all others of whom only the driver knows.
-    if group.is(Flag::Declined) {
-        cost = cost.max(turn);
-    }
-    let (had_turn, now) = (cost != 0, queue.holder.head.competed.get());
-    let rested = take(&group.rested, group.disabled());
-    if rested as i32 > 0 && group.enabled() != 0 {
-        cost = cost.saturating_add(earnings(ctx, rested));
-        let waited = now.wrapping_sub(group.served_at.get());
-        group.served_at.set(now.wrapping_sub(waited.saturating_sub(rested)));
-    }
-    if had_turn {
+fn charge<'a>(group: impl Group<'a>, least: Coarse, turn: Coarse, now: Coarse) -> bool {
+    let cost = take(&group.ran, group.running()).min(LONGEST).max(least);
+    group.spent.set(group.spent.get().wrapping_add(cost));
+    // A moment between two switches does not make up for a wait.
+    if cost >= turn / 8 {
         group.served_at.set(now);
         group.set(Flag::Overdue, false);
         group.set(Flag::Declined, false);
     }
-    group.spent.set(group.spent.get().wrapping_add(cost));
-    (cost != 0).then_some(had_turn)
+    cost != 0
 }
 
-/// Moves `group` behind all whose claim is no less. That is often right behind `hint`.
-#[inline(always)]
-fn sort_in<'a, G: Group<'a>>(queue: Queue<G>, group: G, hint: Option<G>) {
+/// Takes back what `group` has earned, and the wait that it has gained, while it was off. Returns
+/// whether there was any.
+#[inline(never)]
+fn take_back<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group, now: Coarse) -> bool {
+    let rested = take(&group.rested, group.disabled());
+    // One that has never been enabled has only now come.
+    if rested as i32 <= 0 || group.enabled() == 0 {
+        return false;
+    }
+    group
+        .spent
+        .set(group.spent.get().wrapping_add(earnings(ctx, rested)));
+    let waited = now.wrapping_sub(group.served_at.get());
+    group
+        .served_at
+        .set(now.wrapping_sub(waited.saturating_sub(rested)));
+    true
+}
+
+/// Moves `group` behind all whose claim is no less. That is often right behind `hint`. If not, it
+/// takes one of the `searches`. With none left it goes last, and moves up as the others run.
+#[inline(never)]
+fn sort_in<'a, G: Group<'a>>(queue: Queue<G>, group: G, hint: Option<G>, searches: &mut u8) {
     let (list, own) = (queue.list(), claim(queue, group));
     let precedes = |other: G| claim(queue, other) >= own;
     list.remove(group);
-    let hint = hint.filter(|&hint| {
-        hint != group && precedes(hint) && !list.after(hint).is_some_and(precedes)
+    let hint = hint
+        .filter(|&hint| hint != group && precedes(hint) && !list.after(hint).is_some_and(precedes));
+    let last = list.last();
+    let prev = hint.or_else(|| match searches.checked_sub(1) {
+        Some(left) if !last.is_some_and(precedes) => {
+            *searches = left;
+            list.find_back(last, precedes)
+        }
+        _ => last,
     });
-    list.insert_after(hint.or_else(|| list.find_back(list.last(), precedes)), group);
+    list.insert_after(prev, group);
+}
+
+/// For how long the groups of `queue` have competed in this turn. It takes longer than two intervals
+/// only if nobody was waiting.
+fn competed<'a, G: Group<'a>>(queue: Queue<G>, interval: Interval) -> Coarse {
+    queue.elapsed().min(interval.0 << 1)
 }
 
 /// Brings the account of one group up to date in the middle of a turn, since it was just enabled.
 pub(super) fn resume<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, group: C::Group) {
-    if charge(ctx, queue, group, Interval::of(ctx).turn(queue)).is_some() {
-        sort_in(queue, group, None);
+    let interval = Interval::of(ctx);
+    let now = queue
+        .holder
+        .head
+        .competed
+        .get()
+        .wrapping_add(competed(queue, interval));
+    let has_rested = take_back(ctx, group, now);
+    if charge(group, 0, interval.turn(queue), now) || has_rested {
+        sort_in(queue, group, None, &mut 1);
     }
+}
+
+/// Whether `group` would precede one that is on the PMU, by half a turn, if the turn ended now.
+pub(super) fn outranks_any<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    queue: Queue<C::Group>,
+    group: C::Group,
+) -> bool {
+    let claim_now = |queue: Queue<C::Group>, group: C::Group| {
+        let waited = group.enabled().wrapping_sub(group.running());
+        let running = group
+            .clock()
+            .wrapping_sub(group.disabled())
+            .wrapping_sub(waited);
+        let unpaid = coarse(running).wrapping_sub(group.ran.get()).min(LONGEST);
+        let gain = i64::from(earnings(ctx, queue.elapsed())) - i64::from(unpaid);
+        claim(queue, group) + gain
+    };
+    let own = claim_now(queue, group) - i64::from(Interval::of(ctx).turn(queue) / 2);
+    let mut others = ctx
+        .active(Class::Flexible)
+        .filter(|other| other.size.get() != 0);
+    others.any(|other| {
+        ctx.index()
+            .queue_of(other)
+            .is_some_and(|queue| claim_now(queue, other) < own)
+    })
 }
 
 /// Ends the turn of the running queues. None of their groups may be on the PMU. Returns the credit
 /// that is left to the first group that has had the turn.
 #[inline(never)]
 pub(super) fn settle<'a>(ctx: &impl PmuOps<'a>) -> Option<i32> {
+    ctx.index().is_turn_cut.set(false);
     let interval = Interval::of(ctx);
     let (mut lead, mut grace_is_over) = (None, false);
     for_each_queue(ctx, Class::Flexible, |_, queue| {
         let (head, elapsed, turn) = (&queue.holder.head, queue.elapsed(), interval.turn(queue));
+        let competed = competed(queue, interval);
         queue.begin_turn();
-        queue.set(Mark::Refused, false);
-        head.earned.set(head.earned.get().wrapping_add(earnings(ctx, elapsed)));
-        // A turn takes longer than this only if nobody was waiting.
-        let competed = elapsed.min(interval.0 << 1);
-        head.competed.set(head.competed.get().wrapping_add(competed));
+        head.earned
+            .set(head.earned.get().wrapping_add(earnings(ctx, elapsed)));
+        head.competed
+            .set(head.competed.get().wrapping_add(competed));
         let steps = interval.steps(competed);
-        head.grace.set(head.grace.get().saturating_sub(steps.saturating_add(1)));
+        head.grace
+            .set(head.grace.get().saturating_sub(steps.saturating_add(1)));
         grace_is_over |= head.grace.get() == 0;
-        let aged = if competed >> 1 > turn { interval.steps(turn) } else { steps };
+        let aged = if competed >> 1 > turn {
+            interval.steps(turn)
+        } else {
+            steps
+        };
         head.age.set(head.age.get().saturating_add(aged));
         lead = lead.max(charge_touched(ctx, queue, turn));
     });
@@ -122,54 +186,95 @@ pub(super) fn settle<'a>(ctx: &impl PmuOps<'a>) -> Option<i32> {
     lead
 }
 
-#[inline(always)]
 fn charge_touched<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, turn: Coarse) -> Option<i32> {
-    let (mut left, mut lead, mut hint) = (queue.holder.head.touched.take(), None, None);
-    for group in queue.groups() {
+    let (list, mut left) = (queue.list(), queue.holder.head.touched.take());
+    let is_plain = !queue.is(Mark::Refused) && !queue.is(Mark::Reviewed);
+    queue.set(Mark::Refused, false);
+    queue.set(Mark::Reviewed, false);
+    let now = queue.holder.head.competed.get();
+    let (mut lead, mut hint, mut searches) = (None, None, SEARCHES);
+    for group in list.iter() {
         if left == 0 {
             break;
         }
-        if group.is(Flag::Touched) {
-            group.set(Flag::Touched, false);
-            left = left.saturating_sub((left != u8::MAX).into());
-        } else if group.state() != State::Off {
+        if !group.is(Flag::Touched) {
             continue;
         }
-        if let Some(had_turn) = charge(ctx, queue, group, turn) {
-            if had_turn && lead.is_none() {
-                lead = Some(queue.credit(group));
-            }
-            sort_in(queue, group, hint);
-            hint = Some(group);
+        group.set(Flag::Touched, false);
+        left = left.saturating_sub((left != u8::MAX).into());
+        let (mut has_rested, mut least) = (false, 0);
+        if !is_plain {
+            has_rested = take_back(ctx, group, now);
+            // As in C, or it would hold up for good all others of whom only the driver knows.
+            least = if group.is(Flag::Declined) { turn } else { 0 };
         }
+        let had_turn = charge(group, least, turn, now);
+        if !had_turn && !has_rested {
+            continue;
+        }
+        // Turns differ by less than a quarter, so one that has had a whole turn just goes last.
+        let is_last = |last: C::Group| {
+            last.spent.get().wrapping_sub(group.spent.get()) as i32 <= (turn / 4) as i32
+        };
+        if had_turn && list.first() == Some(group) && list.last().is_some_and(is_last) {
+            list.head.set(list.around(group));
+        } else {
+            sort_in(queue, group, hint.replace(group), &mut searches);
+        }
+        lead = lead.or(had_turn.then_some(group));
     }
-    lead
+    lead.map(|group| queue.credit(group))
 }
 
-/// Among N groups, puts those first that have waited for N intervals. Each of the others can then
-/// precede one of them for one turn at most, which bounds the wait whatever the credits are.
+/// Bounds the wait among N groups to 2N intervals, whatever their credits are.
+///
+/// Those that have waited for N intervals can each precede another of them for one turn. So a group
+/// goes first once its bound leaves only that many turns, and no sooner, since that skews the shares.
 #[cold]
 fn find_overdue<'a, C: PmuOps<'a>>(ctx: &C, interval: Interval) {
     let competes = |group: &C::Group| group.state() != State::Off && group.size.get() != 0;
-    let mut limit: Coarse = 0;
+    let wait = |queue: Queue<C::Group>, group: C::Group| {
+        queue
+            .holder
+            .head
+            .competed
+            .get()
+            .wrapping_sub(group.served_at.get())
+    };
+    let turns_of = |least_wait: Coarse| {
+        let mut turns: Coarse = 0;
+        for_each_queue(ctx, Class::Flexible, |_, queue| {
+            let groups = queue
+                .groups()
+                .filter(|&g| competes(&g) && wait(queue, g) >= least_wait);
+            turns = groups.fold(turns, |turns, _| turns.saturating_add(interval.0));
+        });
+        turns
+    };
+    let round = turns_of(0);
+    let spare = round
+        .saturating_sub(turns_of(round))
+        .saturating_sub(interval.0.saturating_add(interval.0 / 4));
+    let limit = round.saturating_add(spare);
     for_each_queue(ctx, Class::Flexible, |_, queue| {
-        let groups = queue.groups().filter(competes);
-        limit = groups.fold(limit, |limit, _| limit.saturating_add(interval.0));
-    });
-    for_each_queue(ctx, Class::Flexible, |_, queue| {
-        let (list, now) = (queue.list(), queue.holder.head.competed.get());
-        let (mut grace, mut place) = (limit, None);
-        for group in queue.groups().filter(|group| competes(group) && !group.is(Flag::Overdue)) {
-            let waited = now.wrapping_sub(group.served_at.get());
-            if waited < limit {
-                grace = grace.min(limit.saturating_sub(waited));
+        let list = queue.list();
+        let (mut grace, mut place) = (round, None);
+        for group in queue
+            .groups()
+            .filter(|group| competes(group) && !group.is(Flag::Overdue))
+        {
+            if wait(queue, group) < limit {
+                grace = grace.min(round.saturating_sub(wait(queue, group)));
                 continue;
             }
             group.set(Flag::Overdue, true);
             list.remove(group);
             // Credit falls along the list, so each belongs behind the one before.
             let precedes = |other: &C::Group| claim(queue, *other) >= claim(queue, group);
-            while let Some(next) = place.map_or(list.first(), |at| list.after(at)).filter(precedes) {
+            while let Some(next) = place
+                .map_or(list.first(), |at| list.after(at))
+                .filter(precedes)
+            {
                 place = Some(next);
             }
             list.insert_after(place.replace(group), group);
@@ -178,20 +283,35 @@ fn find_overdue<'a, C: PmuOps<'a>>(ctx: &C, interval: Interval) {
     });
 }
 
-/// Forgets what is beyond [`MEMORY`], which changes no order. `lead` is the most credit among the
-/// groups that have the new turn, or else had the last: one that does not fit says nothing about
+/// The most credit among the groups on the PMU, which went on in the order of their claims.
+fn lead<'a>(ctx: &impl PmuOps<'a>) -> Option<i32> {
+    let mut lead = None;
+    for group in ctx.active(Class::Flexible).filter(|g| g.size.get() != 0) {
+        lead = lead.max(ctx.index().queue_of(group).map(|queue| queue.credit(group)));
+        if !group.is(Flag::Overdue) {
+            break;
+        }
+    }
+    lead
+}
+
+/// Forgets what is beyond [`MEMORY`], which changes no order. The lead is the most owed of the
+/// groups that have the new turn, or else had the `last`: one that does not fit says nothing about
 /// the share to be had.
 #[inline(never)]
-pub(super) fn balance<'a>(ctx: &impl PmuOps<'a>, lead: Option<i32>, turn: Coarse) {
+pub(super) fn balance<'a>(ctx: &impl PmuOps<'a>, last: Option<i32>, turn: Coarse) {
     let index = ctx.index();
     let memory = (turn as i32).saturating_mul(MEMORY);
     let within = |credit: i32, bound: i32| credit.min(bound).max(bound.saturating_neg());
-    let found = lead;
+    let found = lead(ctx).or(last);
     let lead = within(found.unwrap_or(index.lead.get()), memory >> 1);
     index.lead.set(lead);
 
     // Nothing is earned in a turn that nobody can have.
-    let excess = found.map_or_else(|| earnings(ctx, turn) as i32, |found| found.saturating_sub(lead));
+    let excess = found.map_or_else(
+        || earnings(ctx, turn) as i32,
+        |found| found.saturating_sub(lead),
+    );
     if excess != 0 && found.is_some() {
         let step = i64::from(within(excess, turn as i32)) << (u16::BITS - RATE_LAG.ilog2());
         let step = step.unsigned_abs().checked_div(turn.into()).unwrap_or(0) as u16;
@@ -226,9 +346,12 @@ pub(super) fn balance<'a>(ctx: &impl PmuOps<'a>, lead: Option<i32>, turn: Coarse
 }
 
 /// Whether `group` may run ahead of `first`, the first of its queue, and pay for that later.
-#[inline(always)]
 pub(crate) fn may_borrow<'a, G: Group<'a>>(first: G, group: G, turn: Coarse) -> bool {
     let unpaid = coarse(group.running()).wrapping_sub(group.ran.get());
-    let ahead = group.spent.get().wrapping_add(unpaid).wrapping_sub(first.spent.get());
+    let ahead = group
+        .spent
+        .get()
+        .wrapping_add(unpaid)
+        .wrapping_sub(first.spent.get());
     (ahead as i32) < (turn as i32).saturating_mul(MEMORY / 2)
 }

@@ -8,9 +8,12 @@ use crate::policy::{
         queue::{needs_watching, Mark, Queue},
     },
     sched::{
-        counters::Table,
+        counters::{highest, Outline, Table},
         merge::Merge,
-        ops::{conflicts, for_each_queue, leave_waiting, note_no_room, try_sched_in, PmuOps},
+        ops::{
+            conflicts, for_each_queue, holds_counters, leave_waiting, note_no_room, occupants,
+            try_sched_in, PmuOps,
+        },
     },
     settings::Policy,
     stat::Stat,
@@ -32,19 +35,24 @@ pub(crate) fn serve<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> State {
         return group.state();
     }
     ctx.count(Stat::GroupsPlaced, 1);
+    note_served(group);
+    State::Active
+}
+
+#[inline(always)]
+fn note_served<'a>(group: impl Group<'a>) {
     if let Some(wait) = end_wait(group) {
         group.discount_wait(super::turn::ns(wait));
     }
-    State::Active
 }
 
 /// What the driver has refused in this walk, although the table had room. Asking costs as much as
 /// programming, so it is not asked for the like again.
-#[derive(Default)]
-struct Refusals {
-    any: bool,
+struct Refusals<G> {
     /// A group whose fit only the driver knows.
     uncertain: bool,
+    /// That group, if it had the first offer.
+    first: Option<(Queue<G>, G)>,
     /// The needs of the last other one.
     needs: Option<u64>,
 }
@@ -54,81 +62,167 @@ struct Refusals {
 fn needs_of<'a>(group: impl Group<'a>) -> Option<u64> {
     let mut hash: u64 = 0;
     let is_certain = group.all_needs(false, |need| {
-        let word = u64::from(need.counters) << u8::BITS | u64::from(need.count);
+        let word = (u64::from(need.counters) << u8::BITS) | u64::from(need.count);
         hash = (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         need.is_certain
     });
     is_certain.then_some(hash)
 }
 
-impl Refusals {
-    #[inline(always)]
-    fn cover<'a>(&self, group: impl Group<'a>) -> bool {
-        self.any && needs_of(group).map_or(self.uncertain, |needs| Some(needs) == self.needs)
+impl<'a, G: Group<'a>> Refusals<G> {
+    const NONE: Self = Self {
+        uncertain: false,
+        first: None,
+        needs: None,
+    };
+
+    /// Whether to pass over `group`, which is next.
+    fn cover(&self, group: G, table: &Table) -> bool {
+        if !self.uncertain && self.needs.is_none() {
+            return false;
+        }
+        match needs_of(group) {
+            None if self.uncertain => {
+                if { *table }.admit(group) {
+                    self.blame();
+                }
+                true
+            }
+            needs => needs.is_some() && needs == self.needs,
+        }
+    }
+
+    /// The refusal has held up another group.
+    fn blame(&self) {
+        if let Some((queue, group)) = self.first {
+            group.set(Flag::Declined, true);
+            queue.touch(group);
+        }
     }
 
     #[cold]
-    fn add<'a, G: Group<'a>>(&mut self, queue: Queue<G>, group: G, had_first_offer: bool) {
-        self.any = true;
+    fn add(&mut self, queue: Queue<G>, group: G, had_first_offer: bool) {
         queue.set(Mark::Refused, true);
         match needs_of(group) {
-            None => self.uncertain = true,
-            needs => return self.needs = needs,
-        }
-        if had_first_offer {
-            group.set(Flag::Declined, true);
-            queue.touch(group);
+            None => {
+                (self.uncertain, self.first) = (true, had_first_offer.then_some((queue, group)))
+            }
+            needs => self.needs = needs,
         }
     }
 }
 
 /// Puts on the PMU those flexible groups that fit in `table`, which has at least those that are
-/// on. [`PmuOps::begin_walk`] must have allowed it. Returns the most credit among the former.
+/// on. [`PmuOps::begin_walk`] must have allowed it.
 #[inline(never)]
-pub(super) fn fill<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose) -> Option<i32> {
+pub(super) fn fill<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose) {
+    if table.outline == Outline::default() && ctx.active_oncpu() == 0 {
+        if fill_with_singles(ctx) {
+            return;
+        }
+        *table = occupants(ctx, &Class::BOTH);
+    }
+    fill_with_any(ctx, table, purpose);
+}
+
+/// The start of the usual walk: single events of one queue, on an empty PMU. While each finds a
+/// free counter there is none to move, so no table is kept. Returns whether that was all.
+fn fill_with_singles<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    let (mut sole, mut is_sole) = (None, true);
+    for_each_queue(ctx, Class::Flexible, |_, queue| {
+        is_sole = sole.replace(queue).is_none()
+    });
+    let Some(queue) = sole.filter(|queue| is_sole && !queue.summary().is_watched) else {
+        return false;
+    };
+    let mut free = queue.summary().usable;
+    for group in queue
+        .groups()
+        .filter(|group| group.state() == State::Inactive)
+    {
+        if free == 0 && ctx.active_oncpu() != 0 {
+            ctx.count(Stat::GroupsSkipped, 1);
+            ctx.count(Stat::WalksStoppedEarly, 1);
+            leave_waiting(ctx);
+            break;
+        }
+        let need = group
+            .sole_need()
+            .filter(|need| need.count == 1 && need.is_certain);
+        let choice = need.map_or(0, |need| need.counters & free);
+        if choice == 0 || group.is_exclusive() || serve(ctx, group) != State::Active {
+            return false;
+        }
+        free &= !highest(choice);
+        queue.touch(group);
+    }
+    true
+}
+
+#[inline(never)]
+fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose) {
     let (mut usable, mut is_watched) = (0, false);
     let merge = Merge::new(ctx, Class::Flexible, Policy::Fair, |queue| {
         let summary = queue.summary();
         usable |= summary.usable;
         is_watched |= summary.is_watched;
     });
-    let (mut lead, mut waiting, mut refusals) = (None, false, Refusals::default());
+    let mut placed: u64 = 0;
+    let (mut waiting, mut refusals) = (false, Refusals::NONE);
+    // Whether the table alone decides.
+    let mut is_plain = !ctx.is_exclusive() && !is_watched;
     for (queue, group) in merge {
-        // One that needs no counter comes last, so as not to keep an exclusive group off.
-        if group.state() != State::Inactive || group.size.get() == 0 {
+        if group.state() != State::Inactive {
             continue;
         }
-        if conflicts(ctx, group) {
-            waiting = true;
-            match ctx.is_exclusive() {
-                true => break,
-                false => continue,
+        let mut may_fit = true;
+        if !is_plain || group.is_exclusive() {
+            is_plain = false;
+            // One that needs no counter comes last, so as not to keep an exclusive group off.
+            if group.size.get() == 0 {
+                continue;
             }
+            if conflicts(ctx, group) {
+                waiting = true;
+                match ctx.is_exclusive() {
+                    true => break,
+                    false => continue,
+                }
+            }
+            may_fit = !refusals.cover(group, table);
         }
-        if refusals.cover(group) || !table.admit(group) {
+        if !may_fit || !table.admit(group) {
             ctx.count(Stat::GroupsSkipped, 1);
+        } else if ctx.group_sched_in(group) {
+            note_served(group);
+            queue.touch(group);
+            // A part of a counter in `stats`, and those wrap.
+            placed = placed.wrapping_add(1);
+            continue;
         } else {
-            let state = serve(ctx, group);
-            if state == State::Active {
-                queue.touch(group);
-                lead = lead.max(Some(queue.credit(group)));
-                continue;
-            }
+            ctx.count(Stat::GroupsFailed, 1);
             table.retract(group);
-            if state == State::Off {
+            if group.state() == State::Off {
                 continue;
             }
-            refusals.add(queue, group, lead.is_none());
+            let is_first = !holds_counters(ctx) && (ctx.is_task() || !ctx.rival_is_active());
+            refusals.add(queue, group, is_first);
+            is_plain = false;
         }
         waiting = true;
-        if lead.is_none() && !group.is(Flag::Blocked) {
+        if placed == 0 && !group.is(Flag::Blocked) && !ctx.rival_is_active() {
             note_no_room(ctx, group);
         }
         if table.outline.is_full_for(usable) {
+            // A driver that says nothing leaves the table empty.
+            if usable == 0 {
+                refusals.blame();
+            }
             ctx.count(Stat::WalksStoppedEarly, 1);
             break;
         }
     }
+    ctx.count(Stat::GroupsPlaced, placed);
     if is_watched {
         for_each_queue(ctx, Class::Flexible, |_, queue| {
             waiting |= !serve_watched(ctx, queue, purpose == Purpose::Arrival)
@@ -137,7 +231,6 @@ pub(super) fn fill<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpos
     if waiting {
         leave_waiting(ctx);
     }
-    lead
 }
 
 /// Adds the groups of `queue` that need no counter, and returns whether they all went on. If they

@@ -27,10 +27,10 @@ fn next_in_core<'a, C: PmuOps<'a>>(
     let (mut next, mut until) = (None, u64::MAX);
     for_each_queue(cpu, Class::Flexible, |_, queue| {
         for group in queue.groups() {
-            if (from..until).contains(&group.group_index())
-                && group.state() != State::Off
-                && !group.all_needs(false, |need| need.count == 0)
-                && { *pinned }.admit(group)
+            if group.state() != State::Off
+                && (from..until).contains(&group.group_index())
+                && group.size.get() != 0
+                && (pinned.outline == Outline::default() || { *pinned }.admit(group))
             {
                 (next, until) = (Some(group), group.group_index());
             }
@@ -48,7 +48,9 @@ pub(super) fn rotate<'a>(cpu: &impl PmuOps<'a>, turn: Coarse) -> bool {
     state.core_rotated_at.set(coarse(cpu.now()));
     state.leftover.set(None);
     let first = next_in_core(cpu, &occupants(cpu, &[Class::Pinned]), None);
-    first.inspect(|first| first.group_index.set(cpu.index().next_group_index())).is_some()
+    first
+        .inspect(|first| first.group_index.set(cpu.index().next_group_index()))
+        .is_some()
 }
 
 /// The PMU as C's walk would leave it.
@@ -69,7 +71,13 @@ fn after_core<'a, C: PmuOps<'a>>(cpu: &C, pinned: &Table) -> Outline {
             }
             break;
         }
+        let before = table.outline;
         if !table.admit(group) {
+            break;
+        }
+        // Past a group that takes no known counter there is no telling what is left.
+        if table.outline == before {
+            table.outline = Outline::FULL;
             break;
         }
         prev = Some(group);
@@ -81,23 +89,31 @@ fn after_core<'a, C: PmuOps<'a>>(cpu: &C, pinned: &Table) -> Outline {
 /// The counters that the flexible groups of `ctx` can use.
 fn usable<'a>(ctx: &impl PmuOps<'a>) -> u32 {
     let mut usable = 0;
-    for_each_queue(ctx, Class::Flexible, |_, queue| usable |= queue.summary().usable);
+    for_each_queue(ctx, Class::Flexible, |_, queue| {
+        usable |= queue.summary().usable
+    });
     usable
 }
 
 /// Whether C may leave the task something that the CPU's groups have taken.
-#[inline(always)]
 pub(crate) fn may_be_due<'a>(task: &impl PmuOps<'a>) -> bool {
     let state = task.state();
     task.rotate_necessary()
         && task.rival_rotate_necessary()
         && !state.has_made_room.get()
-        && !state.leftover.get().is_some_and(|left| left.is_full_for(usable(task)))
+        && !state
+            .leftover
+            .get()
+            .is_some_and(|left| left.is_full_for(usable(task)))
 }
 
 /// The table of the pinned groups, with the task's groups that fit in what C would leave. `visit`
 /// is shown each of those.
-pub(super) fn reserve<'a, C: PmuOps<'a>>(cpu: &C, task: &C, mut visit: impl FnMut(C::Group)) -> Table {
+pub(super) fn reserve<'a, C: PmuOps<'a>>(
+    cpu: &C,
+    task: &C,
+    mut visit: impl FnMut(C::Group),
+) -> Table {
     let (mut table, wanted) = (occupants(cpu, &[Class::Pinned]), usable(task));
     let mut left = Table::from_outline(after_core(cpu, &table));
     for (_, group) in Merge::new(task, Class::Flexible, Policy::Fair, drop) {

@@ -12,13 +12,15 @@ pub(super) mod turn;
 
 use super::{
     counters::Table,
-    merge::claim,
-    ops::{begin, for_each_queue, leave_waiting, occupants, sched_out_all, PmuOps},
+    ops::{
+        begin, for_each_queue, leave_waiting, note_no_room, occupants, occupants_on_arrival,
+        sched_out_all, PmuOps,
+    },
 };
 use crate::policy::{
     index::{
         group::{coarse, Class, Coarse, Flag, Group, State},
-        queue::Queue,
+        queue::Mark,
         Fault,
     },
     stat::Stat,
@@ -33,14 +35,15 @@ fn sched_in_all<'a>(ctx: &impl PmuOps<'a>) -> bool {
     let (mut may_run, mut all_on) = (None, true);
     for_each_queue(ctx, Class::Flexible, |_, queue| {
         if all_on && *may_run.get_or_insert_with(|| begin(ctx)) {
-            all_on = !ctx.is_exclusive() && queue.groups().all(|group| {
-                if group.state() != State::Inactive {
-                    return true;
-                }
-                let is_on = !group.is_exclusive() && ctx.group_sched_in(group);
-                ctx.count(Stat::GroupsPlaced, is_on.into());
-                is_on
-            });
+            all_on = !ctx.is_exclusive()
+                && queue.groups().all(|group| {
+                    if group.state() != State::Inactive {
+                        return true;
+                    }
+                    let is_on = !group.is_exclusive() && ctx.group_sched_in(group);
+                    ctx.count(Stat::GroupsPlaced, is_on.into());
+                    is_on
+                });
         }
     });
     all_on
@@ -55,19 +58,41 @@ pub(super) fn walk<'a>(ctx: &impl PmuOps<'a>) {
 }
 
 /// The timer may never find a brief task or cgroup running, so turns also end as it arrives.
-#[inline(never)]
+#[inline(always)]
 fn contend<'a>(ctx: &impl PmuOps<'a>) {
+    if ctx.active_oncpu() != 0 && ctx.is_task() {
+        if let Some(group) = ctx.index().sole_group(ctx.cpu()) {
+            return offer(ctx, group);
+        }
+    }
     let turn = Turn::NONE.and(ctx);
     if !turn.has_queues() || !begin(ctx) {
         return;
     }
-    let is_over = turn.left == 0 && ctx.index().contended.get();
+    let is_over = (turn.left == 0 || ctx.index().is_turn_cut.get()) && ctx.index().contended.get();
     let ended = is_over.then(|| end_turn(ctx, turn.length)).flatten();
-    let lead = fill(ctx, &mut occupants(ctx, &Class::BOTH), Purpose::Arrival);
+    fill(ctx, &mut occupants_on_arrival(ctx), Purpose::Arrival);
     if let Some(ended) = ended {
-        credit::balance(ctx, lead.or(ended.lead), ended.length);
+        credit::balance(ctx, ended.lead, ended.length);
     }
     turn.set_timer(ctx);
+}
+
+/// Places the only group that a task has here. There is nothing to choose, and asking the driver
+/// costs less than a table of the CPU's groups.
+fn offer<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) {
+    if !begin(ctx) || group.state() != State::Inactive {
+        return;
+    }
+    if ctx.is_exclusive() && group.size.get() != 0 || serve(ctx, group) == State::Inactive {
+        if !ctx.rival_is_active() {
+            note_no_room(ctx, group);
+        }
+        if group.is_mapped() {
+            ctx.update_user_page(group);
+        }
+        leave_waiting(ctx);
+    }
 }
 
 /// A turn that has ended, after which [`credit::balance`] is due.
@@ -108,6 +133,9 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
     if let Some(task) = task {
         turn = turn.and(task);
     }
+    if let (Some(cpu), Some(task)) = (cpu, task) {
+        note_fragments(cpu, task);
+    }
     let cpu = cpu.filter(|cpu| task_first || cpu.rotate_necessary());
     let interval = Interval::of(ctx).0;
     let length = turn.length.min(interval);
@@ -137,13 +165,22 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
     }
 }
 
+fn note_fragments<'a, C: PmuOps<'a>>(cpu: &C, task: &C) {
+    for_each_queue(task, Class::Flexible, |_, queue| {
+        if queue.is(Mark::Refused) {
+            cpu.index().is_fragmented.set(true);
+            cpu.index().unsettled.set(true);
+        }
+    });
+}
+
 /// Chooses the groups for a new turn if one has `ended`, or else for the rest of the old one.
 #[inline(always)]
 fn replan<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, ended: Option<Ended>) {
     if begin(ctx) {
-        let lead = fill(ctx, table, Purpose::Change);
+        fill(ctx, table, Purpose::Change);
         if let Some(ended) = ended {
-            credit::balance(ctx, lead.or(ended.lead), ended.length);
+            credit::balance(ctx, ended.lead, ended.length);
         }
     }
 }
@@ -169,19 +206,26 @@ fn replan_both<'a, C: PmuOps<'a>>(cpu: &C, task: &C, task_first: bool, length: C
 /// arrived, and gives it to the task. Returns whether there were any.
 #[cold]
 pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
+    // The timer may keep missing a brief task, or find it only beside some groups.
+    if turn::may_end(cpu) {
+        leftover::rotate(cpu, Turn::NONE.and(cpu).length);
+    }
     let mut is_due = false;
     let mut table = leftover::reserve(cpu, task, |group| {
         is_due |= group.state() == State::Inactive;
-        group.set(Flag::Kept, group.state() == State::Active);
+        group.set(Flag::Marked, group.state() == State::Active);
     });
     for group in task.active(Class::Flexible) {
-        if is_due && !group.is(Flag::Kept) && group.size.get() != 0 {
+        if is_due && !group.is(Flag::Marked) && group.size.get() != 0 {
             task.group_sched_out(group);
         }
-        group.set(Flag::Kept, false);
+        group.set(Flag::Marked, false);
     }
     if is_due {
-        for group in cpu.active(Class::Flexible).filter(|&group| !table.admit(group)) {
+        for group in cpu
+            .active(Class::Flexible)
+            .filter(|&group| !table.admit(group))
+        {
             cpu.group_sched_out(group);
         }
         task.set_rotate_necessary(false);
@@ -218,11 +262,9 @@ pub(super) fn refill<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
     ctx.count(Stat::Refills, 1);
     ctx.with_pmu_disabled(|| top_up(cpu, task));
     let added = ctx.active_oncpu() != before;
-    state.refills.set(state.refills.get().saturating_add(added.into()));
-    // The CPU's groups may still wait in other cgroups, and a task's pinned groups come back.
-    if let Some(task) = task.filter(|task| !task.rotate_necessary()) {
-        task.index().contended.set(false);
-    }
+    state
+        .refills
+        .set(state.refills.get().saturating_add(added.into()));
 }
 
 /// Whether the counters that an arriving task takes are worth refilling when it leaves. If it comes
@@ -237,6 +279,8 @@ pub(super) fn place<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
     if !begin(ctx) || group.state() == State::Off {
         return true;
     }
+    let index = ctx.index();
+    index.run_on(ctx.cpu());
     let (is_pinned, needs_counters) = (group.class() == Class::Pinned, group.size.get() != 0);
     // A driver that never moves an event must see the pinned ones first.
     if group.is_exclusive() || ctx.is_exclusive() || is_pinned && needs_counters {
@@ -246,8 +290,6 @@ pub(super) fn place<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
         return ctx.with_pmu_disabled(|| resched(ctx, group)) == State::Active;
     }
 
-    let index = ctx.index();
-    index.run_on(ctx.cpu());
     let Some(queue) = index.queue_of(group) else {
         group.report(Fault::Missing);
         return false;
@@ -262,7 +304,12 @@ pub(super) fn place<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
             state => return state == State::Active,
         }
     }
-    if !ctx.is_task() && ctx.rival_is_active() || keeps_accounts && outranks_any(ctx, queue, group) {
+    // A new group waits for the turn to end. One that comes back may be gone again by then.
+    if keeps_accounts && group.enabled() != 0 && credit::outranks_any(ctx, queue, group) {
+        index.is_turn_cut.set(true);
+        return false;
+    }
+    if !ctx.is_task() && ctx.rival_is_active() {
         return false;
     }
     // Whoever starts the multiplexing may not stay long.
@@ -273,15 +320,6 @@ pub(super) fn place<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
     Turn::NONE.and(ctx).set_timer(ctx);
     ctx.update_user_page(group);
     true
-}
-
-/// Whether `group` has a better claim than one that is on the PMU.
-fn outranks_any<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, group: C::Group) -> bool {
-    let own = claim(queue, group);
-    ctx.active(Class::Flexible).any(|other| {
-        let queue = ctx.index().queue_of(other).filter(|_| other.size.get() != 0);
-        queue.is_some_and(|queue| claim(queue, other) < own)
-    })
 }
 
 /// A group that is on the PMU takes a new member only by coming off, which can turn it off.

@@ -100,7 +100,6 @@ impl Turn {
 
     /// Sees to it that a first turn ends in time. Later ones can make do with the usual timer,
     /// which does not expire in vain each time that a brief task has run.
-    #[inline(always)]
     pub(crate) fn set_timer<'a>(self, ctx: &impl PmuOps<'a>) {
         if self.is_new && ctx.rotate_necessary() && ctx.settings().rotation() {
             ctx.hasten_timer(ns(self.length));

@@ -62,7 +62,8 @@ pub fn fits(groups: impl Iterator<Item = Spec>) -> bool {
     // The sets of counters that the events so far can take up.
     let mut taken = vec![0u8];
     for &event in &events {
-        let grown = |used| choices(event).filter_map(move |set| (set & used == 0).then_some(set | used));
+        let grown =
+            |used| choices(event).filter_map(move |set| (set & used == 0).then_some(set | used));
         taken = taken.into_iter().flat_map(grown).collect();
         taken.sort_unstable();
         taken.dedup();

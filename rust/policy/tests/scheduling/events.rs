@@ -3,10 +3,7 @@
 //! How the core changes the state of events, whoever schedules them. The functions are named after
 //! those of `kernel/events/core.c`.
 
-use crate::{
-    fake::Fake,
-    machine::Machine,
-};
+use crate::{fake::Fake, machine::Machine};
 use policy::index::group::{Group, State};
 
 /// What the core does that a policy has not asked for, or may not expect.

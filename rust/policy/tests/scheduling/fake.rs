@@ -175,7 +175,11 @@ impl Fake {
             longest_wait: Cell::default(),
             node: Node::default(),
         }));
-        CREATED.with_borrow_mut(|all| all.entry(ptr::from_ref(index).addr()).or_default().push(event));
+        CREATED.with_borrow_mut(|all| {
+            all.entry(ptr::from_ref(index).addr())
+                .or_default()
+                .push(event)
+        });
         event
     }
 
@@ -294,7 +298,9 @@ impl Group<'static> for Fake {
 
     fn in_core(index: &'static Index<'static, Self>, cpu: u32) -> impl Iterator<Item = Self> {
         let all = CREATED.with_borrow(|all| all[&ptr::from_ref(index).addr()].clone());
-        let groups = all.into_iter().filter(move |event| event.cpu() == Some(cpu));
+        let groups = all
+            .into_iter()
+            .filter(move |event| event.cpu() == Some(cpu));
         groups.filter(|event| event.is_leader() && event.class() == Class::Flexible)
     }
 
@@ -320,7 +326,14 @@ impl Group<'static> for Fake {
     fn all_needs(self, even_if_off: bool, holds: impl FnMut(Need) -> bool) -> bool {
         let members = self.members().filter(|event| event.is_hardware());
         let members = members.filter(|event| even_if_off || event.state() != State::Off);
-        members.map(|event| self.0.driver.describe(event.need())).all(holds)
+        members
+            .map(|event| self.0.driver.describe(event.need()))
+            .all(holds)
+    }
+
+    fn sole_need(self) -> Option<Need> {
+        (self.is_hardware() && self.members().count() == 1)
+            .then(|| self.0.driver.describe(self.need()))
     }
 
     fn is_exclusive(self) -> bool {

@@ -56,7 +56,13 @@ fn a_childs_groups_for_one_cpu_are_indexed_when_it_needs_them() {
     let (index, settings) = (leak(Index::default()), Settings::default());
     let make = |id, cpu| {
         let spec = Spec::new(Target::Task(Some(cpu)), 1);
-        Fake::new(spec, id, index, None, (leak(0.into()), leak(Driver::default())))
+        Fake::new(
+            spec,
+            id,
+            index,
+            None,
+            (leak(0.into()), leak(Driver::default())),
+        )
     };
     let groups: Vec<_> = (0..12).map(|id| make(id, id as u32 / 4)).collect();
     assert!(groups.iter().all(|&group| inherit::append(group, settings)));
@@ -69,7 +75,10 @@ fn a_childs_groups_for_one_cpu_are_indexed_when_it_needs_them() {
     index.insert(make(12, 1)).unwrap();
     assert_eq!(order(index, Class::Flexible), [6, 7, 4, 12]);
     assert_eq!(index.verify(Class::Flexible), Ok(4));
-    assert!(groups[..4].iter().chain(&groups[8..]).all(|group| group.is_deferred()));
+    assert!(groups[..4]
+        .iter()
+        .chain(&groups[8..])
+        .all(|group| group.is_deferred()));
 }
 
 proptest! {

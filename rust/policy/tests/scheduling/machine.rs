@@ -229,7 +229,8 @@ impl Machine {
 
     pub fn hasten_timer(&self, ns: u64) {
         let expiry = self.now.get() + ns.min(INTERVAL);
-        self.timer.set(Some(self.timer.get().map_or(expiry, |old| old.min(expiry))));
+        self.timer
+            .set(Some(self.timer.get().map_or(expiry, |old| old.min(expiry))));
     }
 
     fn rotate_necessary(&self) -> bool {
@@ -355,8 +356,12 @@ impl Machine {
                 && event.leader().state() != State::Off
                 && self.is_running(is_task)
                 && (is_task || self.filter_match(event));
-            let (competes, running) = (enabled && self.runs_here(event), event.state() == State::Active);
-            let waits = competes && !running && event.is_leader() && self.fits_beside(&pinned, event);
+            let (competes, running) = (
+                enabled && self.runs_here(event),
+                event.state() == State::Active,
+            );
+            let waits =
+                competes && !running && event.is_leader() && self.fits_beside(&pinned, event);
             let event = event.0;
             add(&event.enabled, enabled);
             add(&event.competed, competes);
@@ -399,7 +404,9 @@ impl Machine {
             assert!(self.active_list(group).borrow().contains(&group));
             assert!(self.task_linked.get() || !group.0.spec.is_task());
         }
-        assert!(crate::driver::fits(self.driver.events.borrow().iter().map(|e| e.need())));
+        assert!(crate::driver::fits(
+            self.driver.events.borrow().iter().map(|e| e.need())
+        ));
         let counts = |event: &&Fake| event.cgroup_id() != 0 && event.state() != State::Off;
         assert_eq!(self.nr_cgroups.get(), events.iter().filter(counts).count());
     }

@@ -36,7 +36,8 @@ struct Story {
 
 fn story() -> impl Strategy<Value = Story> {
     let task = proptest::option::of(0..2u32).prop_map(Target::Task);
-    let target = prop_oneof![2 => Just(Target::Cpu), 3 => cgroup().prop_map(Target::Cgroup), 1 => task];
+    let target =
+        prop_oneof![2 => Just(Target::Cpu), 3 => cgroup().prop_map(Target::Cgroup), 1 => task];
     let habit = prop_oneof![
         9 => Just(Habit::Stays),
         1 => Just(Habit::Toggles),
@@ -46,9 +47,20 @@ fn story() -> impl Strategy<Value = Story> {
     let period = || prop_oneof![INTERVAL / 8..INTERVAL, INTERVAL..20 * INTERVAL];
     let passer = proptest::option::weighted(0.3, (plain(Just(Target::Cpu)), period()));
     let slices = vec((cgroup(), INTERVAL / 8..2 * INTERVAL), 1..4);
-    (pmu(), vec((plain(target), habit, period()), 2..9), passer, slices, 1..3u32).prop_map(
-        |(pmu, flexible, passer, slices, cpus)| Story { pmu, flexible, passer, slices, cpus },
+    (
+        pmu(),
+        vec((plain(target), habit, period()), 2..9),
+        passer,
+        slices,
+        1..3u32,
     )
+        .prop_map(|(pmu, flexible, passer, slices, cpus)| Story {
+            pmu,
+            flexible,
+            passer,
+            slices,
+            cpus,
+        })
 }
 
 /// Whether a period is in its second half.
@@ -68,9 +80,10 @@ impl Story {
     /// Returns the flexible groups.
     fn play(&self, machine: &'static Machine, length: u64) -> Vec<Fake> {
         self.pmu.install(machine);
-        let opened = self.flexible.iter().filter_map(|&(spec, habit, period)| {
-            Some((machine.try_open(spec)?, habit, period))
-        });
+        let opened = self
+            .flexible
+            .iter()
+            .filter_map(|&(spec, habit, period)| Some((machine.try_open(spec)?, habit, period)));
         let (groups, mut passer): (Vec<_>, _) = (opened.collect(), None);
         // Slices vary, as they do on a real machine, so that C locks onto no rhythm.
         let mut jitter = 1u64;
@@ -97,7 +110,12 @@ impl Story {
                 }
             }
             match (self.passer.filter(|passer| is_late(now, passer.1)), passer) {
-                (Some((spec, _)), None) => passer = machine.try_open(Spec { pinned: true, ..spec }),
+                (Some((spec, _)), None) => {
+                    passer = machine.try_open(Spec {
+                        pinned: true,
+                        ..spec
+                    })
+                }
                 (None, Some(_)) => machine.close_group(passer.take().unwrap()),
                 _ => {}
             }
@@ -108,21 +126,29 @@ impl Story {
         groups.into_iter().map(|group| group.0).collect()
     }
 
-    /// Whether the pinned group ever keeps one of the CPU's off. C's walk then stops there, and
-    /// leaves the task what the CPU's other groups are due.
-    fn blocks_cpu(&self, machine: &Machine) -> bool {
-        let of_cpu = self.flexible.iter().filter(|group| !group.0.is_task());
-        let mut pairs = of_cpu.flat_map(|group| self.passer.map(|passer| [passer.0, group.0]));
-        pairs.any(|pair| !machine.driver.accepts(pair.into_iter()))
+    /// Whether C can leave the task counters that the CPU's own groups wait for: its walk stops at
+    /// a group that the pinned one keeps off, and it does not refill what a disable frees.
+    fn idles_cpu_groups(&self, machine: &Machine) -> bool {
+        let is_blocked = |spec| {
+            let passer = self.passer.map(|passer| passer.0);
+            !machine.driver.accepts(passer.into_iter().chain([spec]))
+        };
+        let mut of_cpu = self.flexible.iter().filter(|group| !group.0.is_task());
+        of_cpu.any(|&(spec, habit, _)| {
+            matches!(habit, Habit::Toggles | Habit::Shrinks) || is_blocked(spec)
+        })
     }
 }
 
 fn least_share(groups: &[(Fake, Fake)], side: fn(&(Fake, Fake)) -> Fake) -> f64 {
-    groups.iter().map(|pair| side(pair).share()).fold(1.0, f64::min)
+    groups
+        .iter()
+        .map(|pair| side(pair).share())
+        .fold(1.0, f64::min)
 }
 
 proptest! {
-    #![proptest_config(seeded(std::env::var("STORIES").map_or(60, |n| n.parse().unwrap())))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn fair_keeps_its_promises_and_is_never_worse_than_c(story in story()) {
@@ -138,8 +164,9 @@ proptest! {
                 prop_assert!(waited <= 2 * n * INTERVAL, "{:?} waits for {} ns", group, waited);
             }
             let is_brief = |pair: &(Fake, Fake)| (1..40 * n * INTERVAL).contains(&pair.0.0.competed.get());
+            // Without a table there is no telling what C would leave.
             let is_unknown = story.pmu.is_silent;
-            if groups.iter().any(is_brief) || is_task && (story.blocks_cpu(c) || is_unknown) {
+            if groups.iter().any(is_brief) || is_task && (story.idles_cpu_groups(c) || is_unknown) {
                 continue;
             }
             groups.retain(|pair| pair.0.0.competed.get() != 0);

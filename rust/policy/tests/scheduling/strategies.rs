@@ -67,7 +67,9 @@ pub fn pmu() -> impl Strategy<Value = Pmu> {
 
 impl Pmu {
     pub fn install(self, machine: &Machine) {
-        let Driver { assigns, is_silent, .. } = &machine.driver;
+        let Driver {
+            assigns, is_silent, ..
+        } = &machine.driver;
         assigns.set(self.assigns);
         is_silent.set(self.is_silent);
     }

@@ -72,16 +72,20 @@ impl Machine {
 
     /// [`Self::open`], unless the group could never fit.
     pub fn try_open(&'static self, spec: Spec) -> Option<Fake> {
-        self.driver.accepts([spec].into_iter()).then(|| self.open(spec))
+        self.driver
+            .accepts([spec].into_iter())
+            .then(|| self.open(spec))
     }
 
     /// Opens one more member, unless the group could then never fit.
     pub fn join(&'static self, group: Fake, spec: Spec) -> Option<Fake> {
-        self.driver.accepts(group.members().map(Fake::need).chain([spec])).then(|| {
-            let event = self.add_event(spec, Some(group));
-            self.install(group);
-            event
-        })
+        self.driver
+            .accepts(group.members().map(Fake::need).chain([spec]))
+            .then(|| {
+                let event = self.add_event(spec, Some(group));
+                self.install(group);
+                event
+            })
     }
 
     /// `event_function()`: a counter that `work` frees is offered to those who wait.
@@ -193,7 +197,10 @@ impl Machine {
 
     pub fn close_group(&'static self, group: Fake) {
         let members: Vec<_> = group.members().collect();
-        members.into_iter().rev().for_each(|event| self.close(event));
+        members
+            .into_iter()
+            .rev()
+            .for_each(|event| self.close(event));
     }
 
     pub fn map(&self, event: Fake, mapped: bool) {
