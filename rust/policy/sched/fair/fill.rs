@@ -205,6 +205,12 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose)
             if group.state() == State::Off {
                 continue;
             }
+            // What an empty PMU refuses says nothing of the room that is left for others.
+            if ctx.active_oncpu() == 0 {
+                note_no_room(ctx, group);
+                waiting = true;
+                continue;
+            }
             let is_first = !holds_counters(ctx) && (ctx.is_task() || !ctx.rival_is_active());
             refusals.add(queue, group, is_first);
             is_plain = false;

@@ -108,6 +108,18 @@ fn a_group_that_cannot_fit_blocks_nobody_even_before_the_first_plan() {
 }
 
 #[test]
+fn groups_that_an_empty_pmu_refuses_block_nobody_although_the_driver_says_nothing() {
+    let machine = Machine::new(&[]);
+    machine.driver.is_silent.set(true);
+    let last = *open(machine, "t7x2 t1").last().unwrap();
+    for _ in 0..50 {
+        machine.task_in(0);
+        machine.run(INTERVAL / 3);
+    }
+    assert_within(&[last.share()], 1.0, 1.0);
+}
+
+#[test]
 fn a_freed_counter_is_refilled_at_once() {
     let machine = Machine::new(&[]);
     let groups = open(machine, "c1x7 t1");
