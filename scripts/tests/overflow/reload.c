@@ -21,6 +21,7 @@ static void sample_in_bursts(void *arg)
 {
 	long cpu = (long)arg, before;
 	struct sampler sampler;
+	uint64_t deadline;
 
 	pin_to_cpu(cpu);
 	sampler = sampler_open(user_instructions(), PERIOD, SELF, -1);
@@ -32,9 +33,13 @@ static void sample_in_bursts(void *arg)
 		sleep_ns(MS);
 	}
 
-	/* After a lost interrupt, the counter would be past zero and silent. */
+	/*
+	 * After a lost interrupt, the counter would be past zero and silent for 4 s or
+	 * more. A busy host holds each interrupt up for tens of milliseconds.
+	 */
 	before = sampler.samples;
-	for (int i = 0; i < 1000 && sampler.samples < before + 10; i++) {
+	deadline = now_ns() + 4 * SECOND;
+	while (sampler.samples < before + 10 && now_ns() < deadline) {
 		spin(10 * PERIOD);
 		sampler_drain(&sampler);
 	}
