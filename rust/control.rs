@@ -5,7 +5,8 @@
 use crate::{
     overflow,
     perf::{cgroup, storage},
-    policy, rdt,
+    policy::stat::Stat,
+    rdt,
     sched::{
         failure::{self, Hook},
         report,
@@ -26,9 +27,10 @@ impl Files for Control {
         match file {
             File::State => failure::show_state(out)?,
             File::Stats => {
-                policy::stat::Stat::show(out)?;
+                Stat::show_some(out, |stat| !stat.comes_last())?;
                 overflow::Stat::show(out)?;
                 rdt::Stat::show(out)?;
+                Stat::show_some(out, Stat::comes_last)?;
             }
             File::Setting(key) => settings().show(key, out)?,
             File::Events => report::events(out)?,

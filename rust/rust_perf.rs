@@ -16,7 +16,7 @@ mod sched;
 mod sys;
 
 use kernel::prelude::*;
-use sched::{failure, hooks};
+use sched::{failure, hooks, settings};
 use sys::files;
 
 module! {
@@ -45,8 +45,10 @@ impl kernel::Module for RustPerf {
         let scheduler = explain("scheduling hooks", hooks::Registration::new())?;
         // SAFETY: A module is initialised once.
         let rdt = explain("rust_rdt PMU", unsafe { rdt::Registration::new() })?;
+        let attached = failure::Attached::new();
+        explain("shared counters", settings::apply_sharing())?;
         Ok(Self {
-            _attached: failure::Attached::new(),
+            _attached: attached,
             _rdt: rdt,
             _scheduler: scheduler,
             _overflow: overflow,

@@ -10,7 +10,6 @@
 /* bindgen cannot expand BIT(). */
 enum {
 	RUST_PERF_CAP_SOFTWARE = PERF_EV_CAP_SOFTWARE,
-	RUST_PERF_CAP_HANDOVER = PERF_EV_CAP_HANDOVER,
 };
 
 /* sched.c */

@@ -56,9 +56,10 @@ static const struct kernel_param_ops param_ops = { .get = param_get, .set = para
 	MODULE_PARM_DESC(name, text)
 
 PARAMETER(rotation, RUST_PERF_FILE_ROTATION, "Multiplex events: on (default) or off");
-PARAMETER(policy, RUST_PERF_FILE_POLICY, "How events share counters: fair (default) or stock");
+PARAMETER(policy, RUST_PERF_FILE_POLICY, "How events take turns: fair (default) or stock");
 PARAMETER(task_share, RUST_PERF_FILE_TASK_SHARE,
 	  "Percentage of intervals in which task events precede CPU events (default 0)");
+PARAMETER(sharing, RUST_PERF_FILE_SHARING, "Let like events share a counter: on (default) or off");
 PARAMETER(check, RUST_PERF_FILE_CHECK,
 	  "Check the index after every change, which is slow: on or off (default)");
 
@@ -73,6 +74,7 @@ static struct attribute *rust_perf_attrs[] = {
 	ATTRIBUTE(rotation, 0644, RUST_PERF_FILE_ROTATION),
 	ATTRIBUTE(policy, 0644, RUST_PERF_FILE_POLICY),
 	ATTRIBUTE(task_share, 0644, RUST_PERF_FILE_TASK_SHARE),
+	ATTRIBUTE(sharing, 0644, RUST_PERF_FILE_SHARING),
 	NULL
 };
 

@@ -3,7 +3,7 @@
 //! A `perf_cgroup`, as seen from one CPU.
 
 use super::{
-    context::Context,
+    context::{groups_on, Context},
     cpu_context::CpuContext,
     event::Event,
     leader::Leader,
@@ -11,12 +11,13 @@ use super::{
 };
 use crate::{
     bindings::{self, cgroup_subsys_state, perf_cgroup, perf_cgroup_info, perf_cpu_context},
-    policy::index::Cache,
+    policy::{index::Cache, sched::cgroup_switch},
 };
-use core::{iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
+use core::{cell::Cell, iter, marker::PhantomData, mem::offset_of, ptr::NonNull};
 
 /// What the hooks add to each cgroup, per CPU.
-pub(crate) const BYTES: usize = storage::size_of_field(|c: &perf_cgroup_info| &c.hook_data);
+pub(crate) const BYTES: usize = storage::size_of_field(|c: &perf_cgroup_info| &c.hook_data)
+    + storage::size_of_field(|c: &perf_cgroup_info| &c.share);
 
 /// # Invariants
 ///
@@ -111,15 +112,42 @@ impl<'a> Cgroup<'a> {
         })
     }
 
-    /// The caches of [`Self::ancestry`], but for cgroups that have never had a group here.
+    /// [`Self::ancestry`], but for cgroups that have never had a group here.
     #[inline(always)]
-    pub(crate) fn caches(
+    pub(crate) fn with_groups(
         self,
         end: Option<Self>,
-    ) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> + Clone {
-        self.ancestry(end)
-            // SAFETY: By the invariants the slot is valid and ours.
-            .filter_map(|cgroup| unsafe { Stamped::peek(cgroup.slot()) })
+    ) -> impl cgroup_switch::Cgroups<'a, Leader<'a>> {
+        self.ancestry(end).filter_map(|cgroup| {
+            // SAFETY: By the invariants the `info` is valid and ours. That includes `disturbed`,
+            // which the core changes only under the lock, and only to 1.
+            unsafe {
+                let share = &raw mut (*cgroup.info()).share;
+                Some(cgroup_switch::Cgroup {
+                    cache: Stamped::peek(cgroup.slot())?,
+                    residents: (*share).nr_residents,
+                    is_disturbed: &*(&raw mut (*share).disturbed).cast::<Cell<bool>>(),
+                })
+            }
+        })
+    }
+
+    /// The residents of this cgroup and its ancestors. The one yielded last may be taken off.
+    pub(super) fn residents(self) -> impl Iterator<Item = Leader<'a>> {
+        let list = |cgroup: Self| {
+            // SAFETY: By the invariants the `info` is valid. Its list is while it has an entry.
+            unsafe {
+                let share = &raw mut (*cgroup.info()).share;
+                ((*share).nr_residents != 0).then(|| groups_on(&raw mut (*share).residents))
+            }
+        };
+        self.ancestry(None).filter_map(list).flatten()
+    }
+
+    /// Right after a switch, whether this cgroup or one below it is running.
+    pub(super) fn clock_runs(self) -> bool {
+        // SAFETY: By the invariants the `info` is valid, and the field stable.
+        unsafe { (*self.info()).active != 0 }
     }
 
     fn info(self) -> *mut perf_cgroup_info {
@@ -152,12 +180,6 @@ impl<'a> Cgroup<'a> {
     pub(crate) fn copy_name(self, name: &mut [u8]) {
         // SAFETY: The cgroup is valid, and the shim writes no more than the length given.
         unsafe { bindings::rust_perf_cgroup_name(self.raw.as_ptr(), name.as_mut_ptr(), name.len()) }
-    }
-}
-
-impl Event<'_> {
-    pub(super) fn same_cgroup(self, other: Self) -> bool {
-        field!(self, cgrp) == field!(other, cgrp)
     }
 }
 

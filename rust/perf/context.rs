@@ -11,7 +11,7 @@ use super::{
     storage::{self, Stamped},
 };
 use crate::{
-    bindings::{self, perf_event, perf_event_context, perf_event_pmu_context, rb_node},
+    bindings::{self, list_head, perf_event, perf_event_context, perf_event_pmu_context, rb_node},
     policy::{
         index::group::{Class, Group, State},
         index::Index,
@@ -144,8 +144,8 @@ impl<'a> Context<'a> {
             .map(|epc| unsafe { Stamped::get(index_slot(epc.as_ptr())) })
     }
 
-    /// Whether the active lists hold exactly the groups that are active, each once and on its own
-    /// list, and no inactive group has an active sibling.
+    /// Whether the active lists hold exactly the groups that are active and no residents, each once
+    /// and on its own list, and no inactive group has an active sibling.
     #[cold]
     pub(crate) fn active_lists_are_sound(self) -> bool {
         Class::BOTH.into_iter().all(|class| {
@@ -153,7 +153,7 @@ impl<'a> Context<'a> {
             for group in self.groups(class) {
                 let is_active = |event: Event<'_>| event.state() == State::Active;
                 match group.state() {
-                    State::Active => unlisted = unlisted.saturating_add(1),
+                    State::Active if !group.is_resident() => unlisted = unlisted.saturating_add(1),
                     State::Inactive if group.event().siblings().any(is_active) => return false,
                     _ => {}
                 }
@@ -198,18 +198,28 @@ impl<'a> Context<'a> {
 /// # Safety
 ///
 /// `epc` must be valid, and its context locked, for `'a`.
-#[inline(always)]
 pub(super) unsafe fn active_groups<'a>(
     epc: *mut perf_event_pmu_context,
     class: Class,
 ) -> impl Iterator<Item = Leader<'a>> {
-    // SAFETY: The lock guards the list, and keeps the leaders on it in their context. The core puts
-    // a group on no other list than this, and one that it takes off then points to itself.
+    // SAFETY: The caller's duty.
     unsafe {
-        let head = match class {
+        groups_on(match class {
             Class::Pinned => &raw mut (*epc).pinned_active,
             Class::Flexible => &raw mut (*epc).flexible_active,
-        };
+        })
+    }
+}
+
+/// # Safety
+///
+/// `head` must be an active list, or a list of residents, of a context that is locked for `'a`.
+#[inline(always)]
+pub(super) unsafe fn groups_on<'a>(head: *mut list_head) -> impl Iterator<Item = Leader<'a>> {
+    // SAFETY: The lock guards the list, and keeps the leaders on it in their context. No call that a
+    // hook can make moves a group from one list to another but by taking it off, and one that is
+    // off points to itself.
+    unsafe {
         list::entries::<perf_event>(head, offset_of!(perf_event, active_list))
             .map(|event| Leader::from_raw(event.as_ptr()))
     }

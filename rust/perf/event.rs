@@ -22,7 +22,6 @@ pub(crate) struct Event<'a> {
 
 /// Bits of the word of flags in `perf_event_attr`. They are ABI, and bindgen's accessors are slow.
 pub(super) mod flag {
-    pub(crate) const DISABLED: u64 = 1 << 0;
     pub(crate) const PINNED: u64 = 1 << 2;
     pub(crate) const EXCLUSIVE: u64 = 1 << 3;
     pub(crate) const FREQ: u64 = 1 << 10;
@@ -178,14 +177,14 @@ impl<'a> Event<'a> {
         unsafe { word.read() }
     }
 
-    /// What was asked for, as far as it bears on how a counter is programmed.
-    pub(super) fn request(self) -> [u64; 4] {
-        [
-            field!(self, attr.type_).into(),
-            field!(self, attr.config),
-            self.flags() & !flag::DISABLED,
-            field!(self, attr.__bindgen_anon_3.config1),
-        ]
+    pub(super) fn is_sampling(self) -> bool {
+        field!(self, attr.__bindgen_anon_1.sample_period) != 0
+    }
+
+    pub(super) fn is_mapped(self) -> bool {
+        let count = field_ptr!(self, mmap_count.refs.counter);
+        // SAFETY: It is the `atomic_t` of a `refcount_t` in a valid event.
+        unsafe { Atomic::<i32>::from_ptr(count) }.load(Relaxed) != 0
     }
 
     /// Whether the event asks for records of mappings, names, forks, switches and the like.

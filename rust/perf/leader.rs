@@ -8,17 +8,15 @@ use super::{
     fallback::{self, Reason},
     rbtree::RbTree,
     storage::{self, Stamped},
-    twin,
 };
 use crate::{
     bindings::{self, perf_event, perf_event_pmu_context, rb_node},
     policy::{
-        index::group::{Class, Group, Need, Node, Shape, State},
+        index::group::{Class, Group, Need, Node, State},
         index::{Cache, Fault, Index},
     },
 };
 use core::{cell::Cell, mem::offset_of, ops::Deref, ptr};
-use kernel::sync::atomic::{Atomic, Relaxed};
 
 /// # Invariants
 ///
@@ -122,6 +120,17 @@ impl<'a> Leader<'a> {
         }
     }
 
+    /// [`Group::may_share`] for a group with siblings. A software member that samples could stop
+    /// the others.
+    #[inline(never)]
+    fn all_may_share(self) -> bool {
+        let may_share = |event: Event<'_>| match event.is_software() {
+            true => !event.is_sampling(),
+            false => event.may_share(),
+        };
+        self.size() != 0 && !self.is_exclusive() && self.event.members().all(may_share)
+    }
+
     /// The group's place in the C core's order, which does not rotate while the module schedules.
     pub(crate) fn core_group_index(self) -> u64 {
         field!(self.event, group_index)
@@ -155,8 +164,14 @@ impl<'a> Event<'a> {
                 counters: (*slot).counters.get(),
                 count: (*slot).count.get().wrapping_sub(1),
                 is_certain: (*slot).is_certain.get() != 0,
+                kind: self.kind(),
             }
         }
+    }
+
+    /// One that is mapped needs a counter of its own, for the user page to name.
+    fn may_share(self) -> bool {
+        (self.kind() != 0 || self.need().kind != 0) && !self.is_mapped()
     }
 
     #[cold]
@@ -219,8 +234,10 @@ impl<'a> Group<'a> for Leader<'a> {
         Some(self.event.cgroup()?.cache())
     }
 
-    fn same_cgroup(self, other: Self) -> bool {
-        self.event.same_cgroup(other.event)
+    fn cgroup_has_left(self) -> bool {
+        self.event
+            .cgroup()
+            .is_some_and(|cgroup| !cgroup.clock_runs())
     }
 
     fn in_core(index: &'a Index<'a, Self>, cpu: u32) -> impl Iterator<Item = Self> {
@@ -244,8 +261,9 @@ impl<'a> Group<'a> for Leader<'a> {
         self.event.state()
     }
 
-    fn shape(self) -> Shape {
-        twin::shape(self.event)
+    fn count_hardware(self) -> u8 {
+        let hardware = self.event.members().filter(|event| !event.is_software());
+        hardware.fold(0, |count, _| count.saturating_add(1))
     }
 
     fn all_needs(self, even_if_off: bool, mut holds: impl FnMut(Need) -> bool) -> bool {
@@ -258,14 +276,27 @@ impl<'a> Group<'a> for Leader<'a> {
         (field!(self.event, nr_siblings) == 0).then(|| self.event.need())
     }
 
+    fn may_share(self) -> bool {
+        match field!(self.event, nr_siblings) {
+            0 => self.event.may_share(),
+            _ => self.all_may_share(),
+        }
+    }
+
+    fn is_subscribed(self) -> bool {
+        self.event.is_subscribed()
+    }
+
+    fn is_resident(self) -> bool {
+        self.event.is_resident()
+    }
+
     fn is_exclusive(self) -> bool {
         self.event.flags() & flag::EXCLUSIVE != 0
     }
 
     fn is_mapped(self) -> bool {
-        let count = field_ptr!(self.event, mmap_count.refs.counter);
-        // SAFETY: It is the `atomic_t` of a `refcount_t` in a valid event.
-        unsafe { Atomic::<i32>::from_ptr(count) }.load(Relaxed) != 0
+        self.event.is_mapped()
     }
 
     fn is_software(self) -> bool {

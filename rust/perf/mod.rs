@@ -56,6 +56,6 @@ pub(crate) mod machine;
 pub(crate) mod pmu_context;
 mod rbtree;
 pub(crate) mod sched_ctx;
+pub(crate) mod sharing;
 pub(crate) mod side_band;
 pub(crate) mod storage;
-mod twin;

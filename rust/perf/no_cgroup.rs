@@ -3,7 +3,10 @@
 //! What stands for `cgroup.rs` in a kernel without `CONFIG_CGROUP_PERF`.
 
 use super::{context::Context, cpu_context::CpuContext, event::Event, leader::Leader};
-use crate::{bindings::perf_cgroup, policy::index::Cache};
+use crate::{
+    bindings::perf_cgroup,
+    policy::{index::Cache, sched::cgroup_switch::Cgroups},
+};
 use core::{convert::Infallible, iter, marker::PhantomData};
 
 pub(crate) const BYTES: usize = 0;
@@ -42,11 +45,16 @@ impl<'a> Cgroup<'a> {
         match self.never {}
     }
 
-    pub(crate) fn caches(
-        self,
-        _: Option<Self>,
-    ) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> + Clone {
+    pub(crate) fn with_groups(self, _: Option<Self>) -> impl Cgroups<'a, Leader<'a>> {
         iter::empty()
+    }
+
+    pub(super) fn residents(self) -> impl Iterator<Item = Leader<'a>> {
+        iter::empty()
+    }
+
+    pub(super) fn clock_runs(self) -> bool {
+        match self.never {}
     }
 
     pub(super) fn cache(self) -> &'a Cache<'a, Leader<'a>> {
@@ -62,12 +70,6 @@ impl<'a> Cgroup<'a> {
     }
 
     pub(crate) fn copy_name(self, _: &mut [u8]) {}
-}
-
-impl Event<'_> {
-    pub(super) fn same_cgroup(self, _: Self) -> bool {
-        true
-    }
 }
 
 impl<'a> CpuContext<'a> {

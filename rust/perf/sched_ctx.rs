@@ -6,12 +6,16 @@ use super::{
     cgroup::Cgroup,
     leader::{index_slot, Leader},
     pmu_context::PmuContext,
+    sharing::SharedCounters,
     storage::{self, Stamped},
 };
 use crate::{
     bindings,
     policy::{
-        index::{group::Class, Cache, Index},
+        index::{
+            group::{Class, Kind, State},
+            Cache, Index,
+        },
         sched::ops::{PmuOps, PmuState},
         settings::Settings,
         stat::Stat,
@@ -24,6 +28,7 @@ use kernel::cpu::CpuId;
 pub(crate) struct SchedCtx<'a> {
     epc: PmuContext<'a>,
     index: &'a Index<'a, Leader<'a>>,
+    slots: Option<SharedCounters<'a>>,
     stats: Stats,
     cpu: u32,
     settings: Settings,
@@ -39,6 +44,7 @@ impl<'a> SchedCtx<'a> {
             epc,
             // SAFETY: The PMU context is valid and the lock guards its slot.
             index: unsafe { Stamped::get(index_slot(epc.raw.as_ptr())) },
+            slots: epc.cpc().shared(),
             // SAFETY: Interrupts are off for `'a`.
             stats: unsafe { Stats::local() },
             cpu: CpuId::current().as_u32(),
@@ -54,6 +60,11 @@ impl<'a> SchedCtx<'a> {
         }
     }
 
+    fn cgroup(&self) -> Option<Cgroup<'a>> {
+        // SAFETY: The context is this CPU's or its task's.
+        unsafe { Cgroup::running_in(self.epc.context(), self.cpu) }
+    }
+
     pub(crate) fn epc(&self) -> PmuContext<'a> {
         self.epc
     }
@@ -61,6 +72,7 @@ impl<'a> SchedCtx<'a> {
 
 impl<'a> PmuOps<'a> for SchedCtx<'a> {
     type Group = Leader<'a>;
+    type Slots = SharedCounters<'a>;
 
     fn index(&self) -> &'a Index<'a, Leader<'a>> {
         self.index
@@ -89,10 +101,8 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
 
     #[inline(always)]
     fn cgroups(&self) -> impl Iterator<Item = &'a Cache<'a, Leader<'a>>> {
-        // SAFETY: The context is this CPU's or its task's.
-        let running = unsafe { Cgroup::running_in(self.epc.context(), self.cpu) };
-        let mut caches = running.map(|cgroup| cgroup.caches(None));
-        core::iter::from_fn(move || caches.as_mut()?.next())
+        let mut cgroups = self.cgroup().map(|cgroup| cgroup.with_groups(None));
+        core::iter::from_fn(move || Some(cgroups.as_mut()?.next()?.cache))
     }
 
     fn rotate_disable(&self) -> bool {
@@ -131,19 +141,30 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
             .is_some_and(|rival| field!(rival, rotate_necessary) != 0)
     }
 
+    fn slots(&self) -> Option<SharedCounters<'a>> {
+        self.slots
+    }
+
+    fn residents(&self) -> impl Iterator<Item = Leader<'a>> {
+        let slots = self.slots.filter(|_| !self.is_task());
+        let of_cgroups = slots.and_then(|_| self.cgroup()).into_iter();
+        let of_cpu = slots.into_iter().flat_map(SharedCounters::cpu_residents);
+        of_cpu.chain(of_cgroups.flat_map(Cgroup::residents))
+    }
+
     fn begin_walk(&self) -> bool {
         // SAFETY: The context is locked and runs on this CPU.
         unsafe { bindings::perf_hook_begin_walk(self.epc.raw.as_ptr(), self.flags) }
     }
 
     #[inline(always)]
-    fn with_pmu_disabled<R>(&self, work: impl FnOnce() -> R) -> R {
-        let pmu = field!(self.epc, pmu);
-        // SAFETY: The PMU is valid and interrupts are off.
-        unsafe { bindings::perf_pmu_disable(pmu) };
+    fn batch<R>(&self, work: impl FnOnce() -> R) -> R {
+        let cpc = self.epc.cpc().raw.as_ptr();
+        // SAFETY: The object is this CPU's, and interrupts are off.
+        unsafe { bindings::perf_hook_batch_begin(cpc) };
         let result = work();
         // SAFETY: As above, and it pairs with that call.
-        unsafe { bindings::perf_pmu_enable(pmu) };
+        unsafe { bindings::perf_hook_batch_end(cpc) };
         result
     }
 
@@ -157,9 +178,28 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
         unsafe { bindings::perf_hook_group_sched_out(group.as_ptr()) }
     }
 
-    fn hand_over(&self, from: Leader<'a>, to: Leader<'a>) -> bool {
-        // SAFETY: The groups are valid and their contexts locked. The core checks the rest.
-        unsafe { bindings::perf_hook_group_try_handover(from.as_ptr(), to.as_ptr()) }
+    fn subscribe(&self, group: Leader<'a>) -> bool {
+        // SAFETY: The group is valid and its context locked. The core checks the rest.
+        unsafe { bindings::perf_hook_group_subscribe(group.as_ptr()) }
+    }
+
+    fn start_counter(&self, slot: u32, group: Leader<'a>, kind: Kind) -> bool {
+        let mut members = group.event().members();
+        let event = members.find(|event| event.kind() == kind && event.state() != State::Off);
+        // SAFETY: The event is valid and its context locked. The core checks the rest.
+        event.is_some_and(|event| unsafe {
+            bindings::perf_hook_counter_start(slot, event.raw.as_ptr())
+        })
+    }
+
+    fn stop_counter(&self, warm_slot: u32) {
+        // SAFETY: The core checks all that it needs.
+        unsafe { bindings::perf_hook_counter_stop(warm_slot) }
+    }
+
+    fn move_counters(&self) -> bool {
+        // SAFETY: The core checks all that it needs.
+        unsafe { bindings::perf_hook_counters_move() }
     }
 
     fn set_error_state(&self, group: Leader<'a>) {

@@ -86,4 +86,5 @@ pub(super) const fn size_of_field<T, F>(_: fn(&T) -> &F) -> usize {
 }
 
 /// What the hooks add to each event.
-pub(crate) const EVENT_BYTES: usize = size_of_field(|e: &bindings::perf_event| &e.hook_data);
+pub(crate) const EVENT_BYTES: usize = size_of_field(|e: &bindings::perf_event| &e.hook_data)
+    + size_of_field(|e: &bindings::perf_event| &e.share);

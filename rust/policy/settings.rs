@@ -22,6 +22,7 @@ named_enum! {
         Policy => "policy",
         TaskShare => "task_share",
         Check => "check",
+        Sharing => "sharing",
     }
 }
 
@@ -29,7 +30,7 @@ impl Key {
     /// The values that [`Settings::with`] accepts, for an error message.
     pub fn expects(self) -> &'static str {
         match self {
-            Self::Rotation | Self::Check => "on or off",
+            Self::Rotation | Self::Check | Self::Sharing => "on or off",
             Self::Policy => "stock or fair",
             Self::TaskShare => "a percentage from 0 to 100",
         }
@@ -47,6 +48,7 @@ impl Settings {
     const STOCK: u32 = 1 << 8;
     const ROTATION_OFF: u32 = 1 << 9;
     const CHECK: u32 = 1 << 10;
+    const SHARING_OFF: u32 = 1 << 11;
 
     pub fn policy(self) -> Policy {
         match self.bits & Self::STOCK {
@@ -57,6 +59,11 @@ impl Settings {
 
     pub fn rotation(self) -> bool {
         self.bits & Self::ROTATION_OFF == 0
+    }
+
+    /// Whether like events share a counter. They never do under `stock`.
+    pub fn shares(self) -> bool {
+        self.bits & (Self::SHARING_OFF | Self::STOCK) == 0
     }
 
     /// Whether to compare the index with the C core's trees after every change.
@@ -71,7 +78,7 @@ impl Settings {
 
     /// These settings with `key` set to `text`, or `None` if that is no value for it.
     pub fn with(self, key: Key, text: &[u8]) -> Option<Self> {
-        let text = text.strip_suffix(b"\n").unwrap_or(text);
+        let text = text.trim_ascii();
         let (mask, bits) = match key {
             Key::Rotation if parse_switch(text)? => (Self::ROTATION_OFF, 0),
             Key::Rotation => (Self::ROTATION_OFF, Self::ROTATION_OFF),
@@ -80,6 +87,8 @@ impl Settings {
             Key::TaskShare => (Self::TASK_SHARE, parse_percentage(text)?),
             Key::Check if parse_switch(text)? => (Self::CHECK, Self::CHECK),
             Key::Check => (Self::CHECK, 0),
+            Key::Sharing if parse_switch(text)? => (Self::SHARING_OFF, 0),
+            Key::Sharing => (Self::SHARING_OFF, Self::SHARING_OFF),
         };
         Some(Self {
             bits: self.bits & !mask | bits,
@@ -92,6 +101,7 @@ impl Settings {
         match key {
             Key::Rotation => writeln!(out, "{}", switch(self.rotation())),
             Key::Check => writeln!(out, "{}", switch(self.check())),
+            Key::Sharing => writeln!(out, "{}", switch(self.bits & Self::SHARING_OFF == 0)),
             Key::Policy => writeln!(out, "{}", self.policy().name()),
             Key::TaskShare => writeln!(out, "{}", self.task_share()),
         }

@@ -40,5 +40,15 @@ named_enum! {
         RefusedUnsupported => "handovers_refused_unsupported",
         RefusedPendingDisable => "handovers_refused_pending_disable",
         RefusedNoTwin => "handovers_refused_no_twin",
+        GroupsShared => "groups_shared",
+        CountersStarted => "counters_started",
+        CountersEvicted => "counters_evicted",
+    }
+}
+
+impl Stat {
+    /// Whether its line follows those of the other features, which must keep their places.
+    pub fn comes_last(self) -> bool {
+        self as u8 >= Self::GroupsShared as u8
     }
 }

@@ -6,7 +6,7 @@ use super::{adopt, failure};
 use crate::{
     perf::{event::Event, machine},
     policy::{
-        index::group::{longest_wait, Group, State, COARSE_NS},
+        index::group::{longest_wait, Group, Kind, State, COARSE_NS},
         sched::explain::explain,
         status::Status,
     },
@@ -71,6 +71,8 @@ struct Standing {
     status: Status,
     share: Permille,
     longest_wait_us: u64,
+    /// It counts on a counter together with others, or did so when it last counted.
+    is_shared: bool,
     /// The CPU on which it holds a counter or waits for one, while its target runs.
     competes_on: Option<u32>,
 }
@@ -95,9 +97,12 @@ impl Standing {
             (ctx.is_task() && (!ctx.is_running() || elsewhere)).then_some(Status::TaskNotRunning)
         };
 
+        let is_parked = idle == Some(Status::CgroupNotRunning) && event.is_resident();
         let enabled =
             event.state() != State::Off && leader.is_some_and(|l| l.state() != State::Off);
         let status = match group {
+            // A resident stays active.
+            _ if event.state() == State::Active && is_parked => Status::CgroupNotRunning,
             _ if event.state() == State::Active => Status::Counting,
             _ if event.is_in_error() => Status::InError,
             _ if leader.is_some_and(|leader| leader.event().is_in_error()) => Status::InError,
@@ -117,6 +122,7 @@ impl Standing {
             share: Permille(share.unwrap_or(0)),
             longest_wait_us: group
                 .map_or(0, |group| u64::from(longest_wait(group)) * COARSE_NS / 1000),
+            is_shared: event.subscription().has_company,
             competes_on: event
                 .on_cpu()
                 .or(event.cpu())
@@ -126,7 +132,7 @@ impl Standing {
     }
 }
 
-/// Adds to `/proc/PID/fdinfo`. It says nothing about any other event.
+/// Adds to `/proc/PID/fdinfo`. Of other events it says only whether they share the counter.
 pub(crate) fn fdinfo(event: Event<'_>, out: &mut dyn Write) -> fmt::Result {
     let standing = Standing::of(event, adopt::ensure(event.context()));
     writeln!(out, "rust_perf.status:\t{}", standing.status.name())?;
@@ -135,7 +141,16 @@ pub(crate) fn fdinfo(event: Event<'_>, out: &mut dyn Write) -> fmt::Result {
         out,
         "rust_perf.longest_wait_us:\t{}",
         standing.longest_wait_us
-    )
+    )?;
+    writeln!(out, "rust_perf.shared:\t{}", yes_or_no(standing.is_shared))
+}
+
+fn yes_or_no(holds: bool) -> &'static str {
+    if holds {
+        "yes"
+    } else {
+        "no"
+    }
 }
 
 /// One event, for root.
@@ -149,6 +164,9 @@ struct Row {
     config: u64,
     is_software: bool,
     standing: Standing,
+    kind: Kind,
+    /// The CPU and the slot of its shared counter.
+    counter: Option<(u32, u32)>,
 }
 
 impl Row {
@@ -173,6 +191,8 @@ impl Row {
             config: event.config(),
             is_software: event.is_software(),
             standing: Standing::of(event, indexed),
+            kind: event.kind(),
+            counter: event.on_cpu().zip(event.subscription().slot),
         }
     }
 
@@ -190,20 +210,33 @@ impl Row {
 
 impl Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (standing, kind, config) = (&self.standing, self.orig_type, self.config);
+        let (standing, orig_type, config) = (&self.standing, self.orig_type, self.config);
         write!(f, "{} {} ", self.id, self.pmu)?;
         match self.cpu {
             Some(cpu) => write!(f, "{cpu}")?,
             None => f.write_str("any")?,
         }
-        write!(f, " {} {kind}:{config:#x} {} ", self.target, self.group)?;
         write!(
             f,
-            "{} {} {}",
+            " {} {orig_type}:{config:#x} {} ",
+            self.target, self.group
+        )?;
+        write!(
+            f,
+            "{} {} {} {}",
             standing.status.name(),
             standing.share,
-            standing.longest_wait_us
-        )
+            standing.longest_wait_us,
+            yes_or_no(standing.is_shared)
+        )?;
+        match self.kind {
+            0 => f.write_str(" -")?,
+            kind => write!(f, " {kind:#x}")?,
+        }
+        match self.counter {
+            Some((cpu, slot)) => write!(f, " {cpu}/{slot}"),
+            None => f.write_str(" -"),
+        }
     }
 }
 
@@ -211,7 +244,7 @@ impl Display for Row {
 pub(crate) fn events(out: &mut dyn Write) -> fmt::Result {
     let mut result = writeln!(
         out,
-        "ID PMU CPU TARGET TYPE:CONFIG GROUP STATUS SHARE LONGEST_WAIT_US"
+        "ID PMU CPU TARGET TYPE:CONFIG GROUP STATUS SHARE LONGEST_WAIT_US SHARED KIND COUNTER"
     );
     Row::for_each(|row| result = result.and(writeln!(out, "{row}")));
     result

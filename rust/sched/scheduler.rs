@@ -273,12 +273,9 @@ pub(super) fn cgroup_switch<'a>(cpuctx: CpuContext<'a>, next: Cgroup<'a>) -> boo
     };
     for epc in cpuctx.cgroup_epcs() {
         let sched_ctx = SchedCtx::new(epc, settings(), 0);
-        cgroup_switch::switch(
-            &sched_ctx,
-            previous.caches(Some(common)),
-            next.caches(Some(common)),
-            |way| epc.cpc().trace_cgroup_switch(next, way),
-        );
+        let [leaving, arriving] = [previous, next].map(|side| side.with_groups(Some(common)));
+        let way = cgroup_switch::switch(&sched_ctx, leaving, arriving);
+        epc.cpc().trace_cgroup_switch(next, way);
         note_displaced(&sched_ctx, false);
         verify_active(&sched_ctx);
     }

@@ -26,6 +26,7 @@ impl File {
             bindings::RUST_PERF_FILE_POLICY => Self::Setting(Key::Policy),
             bindings::RUST_PERF_FILE_TASK_SHARE => Self::Setting(Key::TaskShare),
             bindings::RUST_PERF_FILE_CHECK => Self::Setting(Key::Check),
+            bindings::RUST_PERF_FILE_SHARING => Self::Setting(Key::Sharing),
             bindings::RUST_PERF_FILE_EVENTS => Self::Events,
             bindings::RUST_PERF_FILE_COUNTERS => Self::Counters,
             bindings::RUST_PERF_FILE_SIZES => Self::Sizes,

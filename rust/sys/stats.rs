@@ -37,7 +37,13 @@ pub(crate) unsafe trait Counter: Copy + 'static {
 
     /// Writes a `name value` line for every counter, summed over all CPUs.
     fn show(out: &mut dyn fmt::Write) -> fmt::Result {
-        Self::ALL.iter().try_for_each(|(counter, name)| {
+        Self::show_some(out, |_| true)
+    }
+
+    /// [`Self::show`] for those that are `wanted`.
+    fn show_some(out: &mut dyn fmt::Write, wanted: fn(Self) -> bool) -> fmt::Result {
+        let mut counters = Self::ALL.iter().filter(|&&(counter, _)| wanted(counter));
+        counters.try_for_each(|(counter, name)| {
             // SAFETY: The index is in range, by the contract of this trait.
             let sum = unsafe { bindings::rust_perf_stat_sum(counter.index() as u32) };
             writeln!(out, "{name} {sum}")

@@ -9,12 +9,24 @@ use super::{
 };
 use core::{cell::Cell, iter};
 
+/// A digest of what the PMU holds, and of the turn. Groups that had no room in one view have none
+/// when it comes again.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct View(pub(crate) u64);
+
+impl View {
+    pub(crate) const UNKNOWN: Self = Self(0);
+    pub(crate) const ANY: Self = Self(1);
+}
+
 /// The first-event cache of a cgroup, a CPU or "any CPU".
 pub struct Cache<'a, G> {
     /// For each class, a list of queues with one entry per PMU.
     pinned: Cell<Option<G>>,
     flexible: Cell<Option<G>>,
     pub(crate) cursor: Cursor<'a, G>,
+    /// The view in which a cgroup's arrival leaves nothing to do, unless a resident has come off.
+    pub(crate) settled: Cell<View>,
 }
 
 impl<G> Default for Cache<'_, G> {
@@ -23,6 +35,7 @@ impl<G> Default for Cache<'_, G> {
             pinned: Cell::new(None),
             flexible: Cell::new(None),
             cursor: Cursor::default(),
+            settled: Cell::new(View::UNKNOWN),
         }
     }
 }

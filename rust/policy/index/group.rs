@@ -38,15 +38,8 @@ pub enum State {
     Active = 1,
 }
 
-/// What a group's members ask of the PMU.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    /// How many of them are hardware events, enabled or not.
-    pub size: u8,
-    /// A hash of what they count: groups that differ in it are not twins. Zero if the group can
-    /// have no twin.
-    pub signature: u32,
-}
+/// Equal in events that can share a counter, and zero in all others.
+pub type Kind = u64;
 
 /// What one hardware event needs, as its driver says. The default is a driver that says nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +50,7 @@ pub struct Need {
     pub count: u8,
     /// Nothing else decides whether it fits.
     pub is_certain: bool,
+    pub kind: Kind,
 }
 
 /// A handle on a group leader, valid for `'a`.
@@ -73,18 +67,26 @@ pub trait Group<'a>: Copy + Eq + Deref<Target = Node<Self>> + 'a {
     fn cgroup_id(self) -> u64;
     /// The cache of the group's cgroup on the group's CPU.
     fn cgroup_cache(self) -> Option<&'a Cache<'a, Self>>;
-    fn same_cgroup(self, other: Self) -> bool;
+    /// Whether a cgroup switch has just stopped the group's cgroup, or an earlier one did.
+    fn cgroup_has_left(self) -> bool;
     /// The flexible groups that the C core has for `cpu` in the PMU context of `index`, in order.
     fn in_core(index: &'a Index<'a, Self>, cpu: u32) -> impl Iterator<Item = Self>;
     /// Reports what cannot happen in a sound index, for those who have no way to return it.
     fn report(self, fault: Fault);
 
     fn state(self) -> State;
-    fn shape(self) -> Shape;
+    /// How many of its members are hardware events, enabled or not.
+    fn count_hardware(self) -> u8;
     /// Whether `holds` for the need of each hardware member that is enabled, or `even_if_off`.
     fn all_needs(self, even_if_off: bool, holds: impl FnMut(Need) -> bool) -> bool;
     /// The need of a group that has no other member than its leader.
     fn sole_need(self) -> Option<Need>;
+    /// Whether it has hardware members, and each of them can share a counter.
+    fn may_share(self) -> bool;
+    /// Whether it is active on shared counters.
+    fn is_subscribed(self) -> bool;
+    /// Whether it is subscribed, and stays so while its cgroup does not run.
+    fn is_resident(self) -> bool;
     fn is_exclusive(self) -> bool;
     fn is_mapped(self) -> bool;
     /// Whether the C core takes the group for pure software. A group of size zero may not be.
@@ -141,7 +143,8 @@ pub struct Node<G> {
     /// ran elsewhere. While its queue is paused, this is less the clock at which that began.
     waited: Cell<Coarse>,
     longest_wait: Cell<Coarse>,
-    pub(crate) signature: Cell<u32>,
+    /// A [`super::kinds::bit`] for each of its kinds, while its queue has a summary.
+    pub(crate) kinds: Cell<u32>,
     pub(crate) size: Cell<u8>,
     flags: Cell<u8>,
 }
@@ -158,7 +161,7 @@ impl<G> Default for Node<G> {
             served_at: Cell::new(0),
             waited: Cell::new(0),
             longest_wait: Cell::new(0),
-            signature: Cell::new(0),
+            kinds: Cell::new(0),
             size: Cell::new(0),
             flags: Cell::new(0),
         }
@@ -187,6 +190,11 @@ impl<G> Node<G> {
     /// Forgets whatever an earlier index left here.
     pub fn forget(&self) {
         self.flags.set(0);
+    }
+
+    /// How many of its members are hardware events, enabled or not.
+    pub fn size(&self) -> u8 {
+        self.size.get()
     }
 
     pub fn group_index(&self) -> u64 {

@@ -11,12 +11,14 @@
 mod cache;
 mod fault;
 pub mod group;
+pub(crate) mod kinds;
 mod list;
 pub mod queue;
 mod spread;
 pub mod tree;
 
 use crate::policy::status::Status;
+pub(crate) use cache::View;
 use core::cell::Cell;
 use group::{Class, Group};
 use queue::Queue;
@@ -62,6 +64,10 @@ pub struct Index<'a, G: Group<'a>> {
     pub(crate) rate: Cell<u16>,
     /// What held up the last walk that left groups waiting.
     pub(crate) obstacle: Cell<Status>,
+    /// The view at the end of that walk, while counters are shared.
+    pub(crate) view: Cell<View>,
+    /// How many turns have ended. It wraps.
+    pub(crate) turns: Cell<u16>,
 }
 
 impl<'a, G: Group<'a, Tree: Default>> Default for Index<'a, G> {
@@ -83,6 +89,8 @@ impl<'a, G: Group<'a, Tree: Default>> Default for Index<'a, G> {
             lead: Cell::new(0),
             rate: Cell::new(u16::MAX / 2),
             obstacle: Cell::new(Status::Waiting),
+            view: Cell::new(View::UNKNOWN),
+            turns: Cell::new(0),
         }
     }
 }

@@ -4,7 +4,9 @@
 
 use super::{
     group::{self, coarse, Coarse, Flag, Group},
+    kinds::{self, Repeats},
     list::List,
+    View,
 };
 use core::cell::Cell;
 
@@ -22,6 +24,7 @@ pub(crate) enum Mark {
     Refused = 1 << 4,
     /// One of its groups may have been enabled in this turn.
     Reviewed = 1 << 5,
+    Repeats = 1 << 6,
 }
 
 /// A queue's own state. It lives in one of the queue's groups, the holder.
@@ -40,7 +43,6 @@ pub(crate) struct QueueHead<G> {
     /// For so many 128ths of an interval none of its groups can become overdue.
     pub(crate) grace: Cell<u16>,
     usable: Cell<u32>,
-    digest: Cell<u16>,
     /// No more of its groups are [`Flag::Touched`]. The largest value stands for any number.
     pub(crate) touched: Cell<u8>,
     marks: Cell<u8>,
@@ -57,7 +59,6 @@ impl<G> Default for QueueHead<G> {
             age: Cell::new(0),
             grace: Cell::new(0),
             usable: Cell::new(0),
-            digest: Cell::new(0),
             touched: Cell::new(0),
             marks: Cell::new(0),
         }
@@ -75,7 +76,6 @@ impl<G> QueueHead<G> {
         self.age.set(other.age.take());
         self.grace.set(other.grace.take());
         self.usable.set(other.usable.take());
-        self.digest.set(other.digest.take());
         self.touched.set(other.touched.take());
         self.marks.set(other.marks.take());
     }
@@ -86,8 +86,8 @@ impl<G> QueueHead<G> {
 pub(crate) struct Summary {
     /// The counters that any of its events can use.
     pub(crate) usable: u32,
-    /// Equal in queues whose groups are twins.
-    pub(crate) digest: u16,
+    /// Two of its events may be alike.
+    pub(crate) repeats: bool,
     /// Some group needs a visit even when the PMU is full.
     pub(crate) is_watched: bool,
 }
@@ -192,9 +192,10 @@ impl<'a, G: Group<'a>> Queue<G> {
 
     /// Takes a fresh look at a group.
     pub(crate) fn review(self, group: G) {
-        let shape = group.shape();
-        group.size.set(shape.size);
-        group.signature.set(shape.signature);
+        if let Some(cache) = group.cgroup_cache() {
+            cache.settled.set(View::UNKNOWN);
+        }
+        group.size.set(group.count_hardware());
         group.set(Flag::Blocked, false);
         group.set(Flag::Unfit, false);
         self.touch(group);
@@ -213,7 +214,7 @@ impl<'a, G: Group<'a>> Queue<G> {
         }
         Summary {
             usable: self.holder.head.usable.get(),
-            digest: self.holder.head.digest.get(),
+            repeats: self.is(Mark::Repeats),
             is_watched: self.is(Mark::Watched),
         }
     }
@@ -223,22 +224,27 @@ impl<'a, G: Group<'a>> Queue<G> {
     fn summarise(self) {
         let summary = self.fresh_summary();
         self.holder.head.usable.set(summary.usable);
-        self.holder.head.digest.set(summary.digest);
+        self.set(Mark::Repeats, summary.repeats);
         self.set(Mark::Watched, summary.is_watched);
         self.set(Mark::Summarised, true);
     }
 
     fn fresh_summary(self) -> Summary {
-        let mut summary = Summary::default();
+        let (mut summary, mut repeats) = (Summary::default(), Repeats::NONE);
         for group in self.groups() {
+            let mut bits = 0;
             group.all_needs(true, |need| {
                 summary.usable |= need.counters;
+                if need.kind != 0 {
+                    bits |= kinds::bit(need.kind);
+                    repeats.add(self.list(), need.kind);
+                }
                 true
             });
-            let hash = (group.signature.get() >> u16::BITS) as u16 | 1;
-            summary.digest = summary.digest.wrapping_add(hash);
+            group.kinds.set(bits);
             summary.is_watched |= needs_watching(group);
         }
+        summary.repeats = repeats.found;
         summary
     }
 
@@ -252,7 +258,7 @@ impl<'a, G: Group<'a>> Queue<G> {
                 // A mapping is reported only after it has been made, and its end never.
                 let (kept, fresh) = (self.summary(), self.fresh_summary());
                 let needs_no_counter = |group: G| group.size.get() == 0;
-                (kept.usable, kept.digest) == (fresh.usable, fresh.digest)
+                (kept.usable, kept.repeats) == (fresh.usable, fresh.repeats)
                     && (kept.is_watched || !self.groups().any(needs_no_counter))
             })
     }

@@ -9,11 +9,11 @@
 use crate::policy::index::group::{Group, Need};
 
 /// How many sets of counters the table tells apart. Any more are merged, which errs towards "fits".
-const KINDS: usize = 6;
+const SETS: usize = 6;
 
 /// The events that can use the same counters.
 #[derive(Clone, Copy, Default)]
-struct Kind {
+struct Set {
     /// Zero while the entry is unused.
     usable: u32,
     held: u32,
@@ -47,7 +47,7 @@ impl Outline {
 #[derive(Clone, Copy, Default)]
 pub struct Table {
     pub(crate) outline: Outline,
-    kinds: [Kind; KINDS],
+    sets: [Set; SETS],
 }
 
 /// The counter that fewest others can use. `counters` is not empty.
@@ -58,12 +58,12 @@ pub(crate) fn highest(counters: u32) -> u32 {
 impl Table {
     /// A table in which every event that has a choice can use all that any of them can.
     pub(crate) fn from_outline(outline: Outline) -> Self {
-        let mut kinds = [Kind::default(); KINDS];
-        kinds[0] = Kind {
+        let mut sets = [Set::default(); SETS];
+        sets[0] = Set {
             usable: outline.reach,
             held: outline.used & outline.reach,
         };
-        Self { outline, kinds }
+        Self { outline, sets }
     }
 
     /// Adds the enabled events of `group`, which is enabled, if they all fit.
@@ -105,10 +105,10 @@ impl Table {
         fits
     }
 
-    /// Most events can use the same counters as the first.
+    /// Adds an event that takes one of `usable`. Most can use the same counters as the first.
     #[inline(always)]
-    fn take(&mut self, usable: u32) -> bool {
-        let (free, first) = (usable & !self.outline.used, &mut self.kinds[0]);
+    pub(crate) fn take(&mut self, usable: u32) -> bool {
+        let (free, first) = (usable & !self.outline.used, &mut self.sets[0]);
         if first.usable != usable || free == 0 {
             return !self.outline.is_full_for(usable) && self.take_any(usable);
         }
@@ -131,32 +131,32 @@ impl Table {
         // One that has no choice never moves.
         if usable != counter {
             self.outline.reach |= usable;
-            let [own @ .., last] = &mut self.kinds;
+            let [own @ .., last] = &mut self.sets;
             let mut own = own.iter_mut();
-            let kind = own.find(|kind| kind.usable == usable || kind.usable == 0);
-            let kind = kind.unwrap_or(last);
-            kind.usable |= usable;
-            kind.held |= counter;
+            let set = own.find(|set| set.usable == usable || set.usable == 0);
+            let set = set.unwrap_or(last);
+            set.usable |= usable;
+            set.held |= counter;
         }
         true
     }
 
-    /// Frees one of `wanted` by moving events of kinds not yet `tried`. Returns it, or zero.
+    /// Frees one of `wanted` by moving events of sets not yet `tried`. Returns it, or zero.
     #[cold]
     fn vacate(&mut self, wanted: u32, tried: &mut u8) -> u32 {
-        for (n, kind) in (0..KINDS).zip(self.kinds) {
+        for (n, set) in (0..SETS).zip(self.sets) {
             let bit = 1 << (n % u8::BITS as usize);
-            if *tried & bit != 0 || kind.held & wanted == 0 {
+            if *tried & bit != 0 || set.held & wanted == 0 {
                 continue;
             }
             *tried |= bit;
-            let mut free = kind.usable & !self.outline.used;
+            let mut free = set.usable & !self.outline.used;
             if free == 0 {
-                free = self.vacate(kind.usable, tried);
+                free = self.vacate(set.usable, tried);
             }
-            if let Some(kind) = self.kinds.get_mut(n).filter(|_| free != 0) {
-                let (old, new) = (highest(kind.held & wanted), highest(free));
-                kind.held = kind.held & !old | new;
+            if let Some(set) = self.sets.get_mut(n).filter(|_| free != 0) {
+                let (old, new) = (highest(set.held & wanted), highest(free));
+                set.held = set.held & !old | new;
                 self.outline.used = self.outline.used & !old | new;
                 return old;
             }
@@ -169,14 +169,14 @@ impl Table {
     pub(crate) fn retract<'a>(&mut self, group: impl Group<'a>) {
         group.all_needs(false, |need| {
             for _ in 0..need.count {
-                let [own @ .., last] = &mut self.kinds;
-                let kind = own.iter_mut().find(|kind| kind.usable == need.counters);
-                let kind = kind.unwrap_or(last);
+                let [own @ .., last] = &mut self.sets;
+                let set = own.iter_mut().find(|set| set.usable == need.counters);
+                let set = set.unwrap_or(last);
                 if need.counters.is_power_of_two() {
                     self.outline.used &= !need.counters;
-                } else if kind.held != 0 {
-                    let counter = highest(kind.held);
-                    kind.held &= !counter;
+                } else if set.held != 0 {
+                    let counter = highest(set.held);
+                    set.held &= !counter;
                     self.outline.used &= !counter;
                 }
             }

@@ -4,7 +4,7 @@
 //! Under both, pinned groups precede flexible ones, and the CPU's precede the task's.
 //!
 //! Each file uses the index and only those below it in this order: [`cgroup_switch`], this one,
-//! the two policies, `merge`, [`ops`], [`counters`], [`stagger`].
+//! the two policies, `merge`, `program`, `plan`, [`ops`], [`slots`], [`counters`], [`stagger`].
 //! The others use the index alone.
 
 pub mod cgroup_switch;
@@ -15,6 +15,9 @@ pub mod inherit;
 mod merge;
 pub mod mixed;
 pub mod ops;
+mod plan;
+mod program;
+pub mod slots;
 pub mod stagger;
 mod stock;
 
@@ -26,7 +29,7 @@ use crate::policy::{
 use fair::turn;
 use ops::{sched_out_all, PmuOps};
 
-/// Places the groups of one class, none of which is on the PMU. The PMU is stopped.
+/// Places the groups of one class, none of which is on the PMU, within a batch.
 #[inline(always)]
 pub fn sched_in<'a>(ctx: &impl PmuOps<'a>, class: Class) {
     ctx.count(Stat::SchedIns, 1);
@@ -76,17 +79,17 @@ pub fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
     fair::make_room(cpu, task)
 }
 
-/// Handles the multiplexing interrupt, with the PMU stopped. Returns the nanoseconds to the next
+/// Handles the multiplexing interrupt. Returns the nanoseconds to the next
 /// one, or `None` to stop the timer.
 pub fn rotate<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) -> Option<u64> {
     let ctx = cpu.or(task).filter(|ctx| ctx.settings().rotation())?;
-    Some(match ctx.settings().policy() {
+    Some(ctx.batch(|| match ctx.settings().policy() {
         Policy::Stock => {
             stock::rotate(cpu, task);
             ctx.interval()
         }
         Policy::Fair => fair::rotate(ctx, cpu, task),
-    })
+    }))
 }
 
 /// Whether to call [`refill`] when counters come free. `stock` waits for the next interval,

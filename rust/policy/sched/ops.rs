@@ -3,14 +3,16 @@
 //! What the policies need of a PMU, and the steps that they all share.
 
 use super::{
-    counters::{Outline, Table},
+    counters::Outline,
+    slots::{self, Slots},
     stagger::Stagger,
 };
 use crate::policy::{
     index::{
-        group::{end_wait, Class, Coarse, Flag, Group, State},
+        group::{Class, Coarse, Flag, Group, Kind},
+        kinds::mix,
         queue::Queue,
-        Cache, Index,
+        Cache, Index, View,
     },
     settings::Settings,
     stat::Stat,
@@ -22,10 +24,12 @@ use core::cell::Cell;
 #[derive(Default)]
 pub struct PmuState {
     pub(super) stagger: Stagger,
-    /// What the last task to arrive found on the PMU, and how many events that was. Zero if the CPU
-    /// has added any since.
-    found: Cell<Outline>,
-    found_events: Cell<u8>,
+    /// What the last task to arrive found on the PMU, and its [`occupancy`]. Zero if the CPU has
+    /// added any group since.
+    pub(super) found: Cell<Outline>,
+    pub(super) found_in: Cell<u64>,
+    /// What was on the PMU, and what was asked for, when the driver last refused to start a counter.
+    pub(super) refused: Cell<u64>,
     /// The PMU as the C core's walk of the CPU's groups would leave it, if that is known.
     pub(super) leftover: Cell<Option<Outline>>,
     /// The CPU's groups have left room for what the task is due of that.
@@ -41,10 +45,19 @@ pub struct PmuState {
     pub(super) refills_since: Cell<Coarse>,
 }
 
+impl PmuState {
+    /// The CPU's groups that compete have changed.
+    pub(super) fn forget_leftover(&self) {
+        self.leftover.set(None);
+        self.has_made_room.set(false);
+    }
+}
+
 /// The groups that one task, or this CPU, has for one PMU, with that PMU on this CPU. The names
 /// are those of the core's functions and fields.
 pub trait PmuOps<'a> {
     type Group: Group<'a>;
+    type Slots: Slots;
 
     fn index(&self) -> &'a Index<'a, Self::Group>;
     fn state(&self) -> &'a PmuState;
@@ -62,32 +75,46 @@ pub trait PmuOps<'a> {
     /// The multiplexing interval in ns.
     fn interval(&self) -> u64;
 
-    /// How many events of any context hold a counter.
+    /// How many events of any context have a counter to themselves.
     fn active_oncpu(&self) -> u8;
     /// An exclusive group is on the PMU.
     fn is_exclusive(&self) -> bool;
-    /// The groups on the PMU, oldest first. The one that was yielded last may be taken off.
+    /// The groups on the PMU but for residents, oldest first. The one that was yielded last may be
+    /// taken off.
     fn active(&self, class: Class) -> impl Iterator<Item = Self::Group>;
     /// Those of the other context: the CPU's for a task, and the task's for the CPU.
     fn rival_active(&self, class: Class) -> impl Iterator<Item = Self::Group>;
     fn rival_rotate_necessary(&self) -> bool;
 
+    /// `None` while counters are not shared.
+    fn slots(&self) -> Option<Self::Slots>;
+    /// The residents that are counting, like [`Self::active`]. A task has none.
+    fn residents(&self) -> impl Iterator<Item = Self::Group>;
+
     fn rival_is_active(&self) -> bool {
         self.rival_active(Class::Flexible).next().is_some()
+            || self.is_task() && self.slots().is_some_and(|slots| slots.residents() != 0)
     }
 
-    /// Must precede [`Self::group_sched_in`] and [`Self::hand_over`], and says whether they are allowed.
+    /// Must precede [`Self::group_sched_in`] and [`Self::subscribe`], and says whether they are allowed.
     fn begin_walk(&self) -> bool;
-    /// Runs `work` with the PMU stopped, as [`Self::group_sched_in`] and [`Self::group_sched_out`] need.
-    fn with_pmu_disabled<R>(&self, work: impl FnOnce() -> R) -> R;
+    /// Runs `work` as a batch, outside which nothing goes on or off. The PMU is stopped from the
+    /// first call to the driver.
+    fn batch<R>(&self, work: impl FnOnce() -> R) -> R;
     /// Tries to put an inactive group on the PMU. If it does not fit, the members that went on
     /// come off again as in [`Self::group_sched_out`].
     fn group_sched_in(&self, group: Self::Group) -> bool;
     /// Takes a group off the PMU, if it is on. Any member that has a disable pending is then off,
     /// the leader too. After the CPU's last enabled cgroup event, no cgroup counts as running.
     fn group_sched_out(&self, group: Self::Group);
-    /// Moves the counters of an active cgroup's group to an inactive one, if they are twins.
-    fn hand_over(&self, from: Self::Group, to: Self::Group) -> bool;
+    /// Puts an inactive group that may share on the counters of its kinds, if they are all running.
+    fn subscribe(&self, group: Self::Group) -> bool;
+    /// Asks the driver to count `kind`, which an enabled member of the inactive `group` has, in a free
+    /// slot or in a warm one with the same counters. The slot is then warm.
+    fn start_counter(&self, slot: u32, group: Self::Group, kind: Kind) -> bool;
+    fn stop_counter(&self, warm_slot: u32);
+    /// Moves shared counters to their dedicated ones. Returns whether any has moved.
+    fn move_counters(&self) -> bool;
     /// Puts an inactive pinned group into the error state, which also turns it off.
     fn set_error_state(&self, group: Self::Group);
     fn update_user_page(&self, group: Self::Group);
@@ -133,84 +160,86 @@ pub(super) fn begin<'a>(ctx: &impl PmuOps<'a>) -> bool {
     let may_run = ctx.begin_walk();
     ctx.index().set_has_pmu(may_run);
     if !ctx.is_task() {
-        ctx.state().found_events.set(0);
+        ctx.state().found_in.set(0);
     }
     may_run
 }
 
-/// Tries to put an inactive group on the PMU. Returns its new state, which can be any: see
-/// [`PmuOps::group_sched_in`].
-#[inline(always)]
-pub(super) fn try_sched_in<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> State {
-    if !ctx.group_sched_in(group) {
-        ctx.count(Stat::GroupsFailed, 1);
-        return group.state();
-    }
-    ctx.count(Stat::GroupsPlaced, 1);
-    end_wait(group);
-    State::Active
+/// Whether no event of any context is counting.
+pub(super) fn is_empty<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    ctx.active_oncpu() == 0 && ctx.slots().is_none_or(|slots| slots.live() == 0)
 }
 
-/// The table of the groups of `classes` that are on the PMU, in either context.
-#[inline(always)]
-pub(super) fn occupants<'a>(ctx: &impl PmuOps<'a>, classes: &[Class]) -> Table {
-    #[inline(never)]
-    fn add<'a>(ctx: &impl PmuOps<'a>, classes: &[Class], table: &mut Table) {
-        for &class in classes {
-            for group in ctx.active(class).chain(ctx.rival_active(class)) {
-                table.admit(group);
-            }
-        }
-    }
-    let mut table = Table::default();
-    if ctx.active_oncpu() != 0 {
-        add(ctx, classes, &mut table);
-    }
-    table
+/// A hash of how many events have their own counters, and of the kinds in the slots of `mask`.
+fn occupancy_of<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, mask: u32) -> u64 {
+    slots::each(mask).fold(ctx.active_oncpu().into(), |hash, slot| {
+        mix(hash, slots.kind(slot))
+    })
 }
 
-/// [`occupants`] as a context arrives. Task after task finds the same groups of the CPU.
-#[inline(always)]
-pub(super) fn occupants_on_arrival<'a>(ctx: &impl PmuOps<'a>) -> Table {
-    let (state, events) = (ctx.state(), ctx.active_oncpu());
-    let is_bare = || {
-        Class::BOTH
-            .iter()
-            .all(|&class| ctx.active(class).next().is_none())
-    };
-    if events == 0 || !ctx.is_task() || !is_bare() {
-        return occupants(ctx, &Class::BOTH);
-    }
-    if state.found_events.replace(events) != events {
-        state.found.set(occupants(ctx, &Class::BOTH).outline);
-    }
-    Table::from_outline(state.found.get())
+/// A hash of what is counting.
+pub(super) fn occupancy<'a>(ctx: &impl PmuOps<'a>) -> u64 {
+    let shared = ctx.slots().map(|all| occupancy_of(ctx, all, all.live()));
+    shared.unwrap_or(ctx.active_oncpu().into())
+}
+
+/// The view in which just the slots of `mask` are live. Those are its low bits.
+#[inline(never)]
+pub(super) fn view_of<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, mask: u32) -> View {
+    let hash = mix(
+        occupancy_of(ctx, slots, mask),
+        ctx.index().turns.get().into(),
+    );
+    View((hash >> slots::SLOTS << slots::SLOTS) | (1 << slots::SLOTS) | u64::from(mask))
+}
+
+/// Whether the PMU is as the last walk left it that left groups waiting.
+pub(super) fn is_unchanged<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    let view = ctx.slots().map(|all| view_of(ctx, all, all.live()));
+    view == Some(ctx.index().view.get())
+}
+
+fn has_residents<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    !ctx.is_task() && ctx.slots().is_some_and(|slots| slots.residents() != 0)
+}
+
+/// The flexible groups of the context that are counting.
+pub(super) fn running<'a, C: PmuOps<'a>>(
+    ctx: &C,
+) -> impl Iterator<Item = C::Group> + use<'_, 'a, C> {
+    ctx.active(Class::Flexible).chain(ctx.residents())
+}
+
+fn any_is_on<'a>(ctx: &impl PmuOps<'a>, class: Class) -> bool {
+    ctx.active(class).next().is_some() || class == Class::Flexible && has_residents(ctx)
 }
 
 /// Whether any flexible group of the context has a counter.
 pub(super) fn holds_counters<'a>(ctx: &impl PmuOps<'a>) -> bool {
-    ctx.active(Class::Flexible)
-        .any(|group| group.size.get() != 0)
+    has_residents(ctx) || (ctx.active(Class::Flexible)).any(|group| group.size.get() != 0)
 }
 
 /// `group` has found no room. If no flexible group has a counter, that is worth telling.
 #[cold]
 pub(super) fn note_no_room<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) {
     if !ctx.is_exclusive() && !ctx.rival_is_active() && !holds_counters(ctx) {
-        group.set(Flag::Blocked, ctx.active_oncpu() != 0);
-        group.set(Flag::Unfit, ctx.active_oncpu() == 0);
+        group.set(Flag::Blocked, !is_empty(ctx));
+        group.set(Flag::Unfit, is_empty(ctx));
     }
 }
 
 /// Whether an exclusive group, this one or another, keeps a hardware group off the PMU.
 pub(super) fn conflicts<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
-    ctx.is_exclusive() || group.is_exclusive() && ctx.active(group.class()).next().is_some()
+    ctx.is_exclusive() || group.is_exclusive() && any_is_on(ctx, group.class())
 }
 
 pub(super) fn sched_out_all<'a>(ctx: &impl PmuOps<'a>, class: Class) {
     ctx.active(class)
         .for_each(|group| ctx.group_sched_out(group));
     if class == Class::Flexible {
+        if has_residents(ctx) {
+            ctx.residents().for_each(|group| ctx.group_sched_out(group));
+        }
         ctx.set_rotate_necessary(false);
     }
 }
@@ -220,7 +249,7 @@ pub(super) fn sched_out_all<'a>(ctx: &impl PmuOps<'a>, class: Class) {
 pub(super) fn leave_waiting<'a>(ctx: &impl PmuOps<'a>) {
     let obstacle = if ctx.is_exclusive() {
         Status::ExclusiveConflict
-    } else if ctx.active(Class::Flexible).next().is_some() {
+    } else if any_is_on(ctx, Class::Flexible) {
         Status::Waiting
     } else if !ctx.rival_is_active() {
         Status::BehindPinned
@@ -231,12 +260,14 @@ pub(super) fn leave_waiting<'a>(ctx: &impl PmuOps<'a>) {
     };
     ctx.index().obstacle.set(obstacle);
     ctx.index().contended.set(true);
+    if let Some(slots) = ctx.slots() {
+        ctx.index().view.set(view_of(ctx, slots, slots.live()));
+    }
     ctx.set_rotate_necessary(true);
     if ctx.settings().rotation() {
         ctx.start_timer();
     }
     if !ctx.is_task() {
-        ctx.state().leftover.set(None);
-        ctx.state().has_made_room.set(false);
+        ctx.state().forget_leftover();
     }
 }

@@ -4,10 +4,9 @@
 
 use super::{
     merge::Merge,
-    ops::{
-        begin, conflicts, for_each_queue, leave_waiting, note_no_room, sched_out_all, try_sched_in,
-        PmuOps,
-    },
+    ops::{begin, conflicts, for_each_queue, leave_waiting, note_no_room, sched_out_all, PmuOps},
+    plan::{involves_sharing, pinned_unshared},
+    program::try_sched_in,
 };
 use crate::policy::{
     index::{
@@ -19,17 +18,23 @@ use crate::policy::{
 };
 
 /// Places pinned groups, under either policy. After one has failed, all hardware groups fail.
+///
+/// One that fits only by sharing fails too, or it would when C takes it back.
 pub(super) fn walk_pinned<'a>(ctx: &impl PmuOps<'a>) {
     let merge = Merge::new(ctx, Class::Pinned, Policy::Stock, drop);
     if merge.is_empty() || !begin(ctx) {
         return;
     }
-    let mut full = false;
+    let (mut full, mut unshared) = (false, ctx.slots().map(|_| pinned_unshared(ctx)));
     for (_, group) in merge {
         match group.state() {
             State::Off | State::Active => {}
             State::Inactive => {
-                let allowed = group.is_software() || !full && !conflicts(ctx, group);
+                let mut fits = || {
+                    unshared.as_mut().is_none_or(|table| table.admit(group))
+                        || !involves_sharing(ctx, group)
+                };
+                let allowed = group.is_software() || !full && !conflicts(ctx, group) && fits();
                 if !allowed || try_sched_in(ctx, group) == State::Inactive {
                     full = true;
                     ctx.set_error_state(group);
@@ -131,6 +136,6 @@ pub(super) fn refill<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
     {
         ctx.count(Stat::Refills, 1);
         ctx.set_rotate_necessary(false);
-        ctx.with_pmu_disabled(|| walk(ctx));
+        ctx.batch(|| walk(ctx));
     }
 }

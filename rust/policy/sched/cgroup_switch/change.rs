@@ -2,26 +2,26 @@
 
 //! A cgroup switch under `fair`, as the difference between what is on the PMU and what should be.
 
-use super::{hand_over, is_twin, may_add, Full};
+use super::{may_add, Full};
 use crate::policy::{
     index::{
         group::{Class, Flag, Group, State},
         queue::Mark,
     },
     sched::{
-        counters::Table,
         fair::{
-            fill::{serve, serve_watched},
+            fill::{serve, serve_alike, serve_watched},
             turn::{self, Turn},
         },
         merge::Merge,
-        ops::{begin, for_each_queue, leave_waiting, PmuOps},
+        ops::{begin, for_each_queue, leave_waiting, running, PmuOps},
+        plan::Plan,
     },
     settings::Policy,
     stat::Stat,
 };
 
-/// Applies the difference, unless that takes the full switch.
+/// Applies the difference, unless that takes the full switch. The old cgroups' groups are off.
 #[inline(never)]
 pub(super) fn rearrange<'a>(ctx: &impl PmuOps<'a>) -> Result<(), Full> {
     if !begin(ctx) {
@@ -43,6 +43,7 @@ const MAX_ARRIVALS: usize = 24;
 struct Change<G> {
     arrivals: [Option<G>; MAX_ARRIVALS],
     arrived: usize,
+    plan: Plan,
     waiting: bool,
     is_watched: bool,
 }
@@ -52,6 +53,7 @@ impl<G: Copy> Default for Change<G> {
         Self {
             arrivals: [None; MAX_ARRIVALS],
             arrived: 0,
+            plan: Plan::default(),
             waiting: false,
             is_watched: false,
         }
@@ -59,7 +61,7 @@ impl<G: Copy> Default for Change<G> {
 }
 
 impl<'a, G: Group<'a>> Change<G> {
-    fn arrivals(&self) -> impl Iterator<Item = G> + Clone + use<'_, 'a, G> {
+    fn arrivals(&self) -> impl Iterator<Item = G> + use<'_, 'a, G> {
         self.arrivals.iter().map_while(|&group| group)
     }
 
@@ -76,25 +78,27 @@ impl<'a, G: Group<'a>> Change<G> {
         Ok(())
     }
 
+    /// Whether `group` needs no counter but those that others get anyway.
+    fn covers(&self, ctx: &impl PmuOps<'a, Group = G>, group: G) -> bool {
+        (ctx.slots()).is_some_and(|slots| self.plan.covers(slots, group))
+    }
+
     /// Walks the queues as the full switch would, but asks only the table who fits.
     fn predict(
         &mut self,
         ctx: &impl PmuOps<'a, Group = G>,
         turn_is_over: bool,
     ) -> Result<(), Full> {
-        let mut table = Table::default();
         for class in Class::BOTH {
             ctx.rival_active(class)
-                .for_each(|group| _ = table.admit(group));
+                .for_each(|group| _ = self.plan.admit(ctx, group));
         }
         for (_, group) in Merge::new(ctx, Class::Pinned, Policy::Stock, drop) {
             if group.state() != State::Off {
-                let may_take_over = |old| is_twin(old, group) && group.signature.get() != 0;
-                if group.state() == State::Inactive && !ctx.active(Class::Pinned).any(may_take_over)
-                {
+                if group.state() == State::Inactive {
                     may_add(ctx, group)?;
                 }
-                table.admit(group);
+                self.plan.admit(ctx, group);
                 self.want(group)?;
             }
         }
@@ -113,7 +117,10 @@ impl<'a, G: Group<'a>> Change<G> {
             if group.state() == State::Off || group.size.get() == 0 {
                 continue;
             }
-            if table.admit(group) {
+            if self.covers(ctx, group) {
+                continue;
+            }
+            if self.plan.admit(ctx, group) {
                 self.want(group)?;
                 queue.touch(group);
                 continue;
@@ -123,7 +130,7 @@ impl<'a, G: Group<'a>> Change<G> {
             }
             ctx.count(Stat::GroupsSkipped, 1);
             self.waiting = true;
-            if table.outline.is_full_for(usable) {
+            if self.plan.table.outline.is_full_for(usable) {
                 break;
             }
         }
@@ -140,36 +147,21 @@ impl<'a, G: Group<'a>> Change<G> {
     }
 
     fn apply(&self, ctx: &impl PmuOps<'a, Group = G>) -> Result<(), Full> {
-        let active = || ctx.active(Class::Pinned).chain(ctx.active(Class::Flexible));
-        let mut reprograms = false;
-        for old in active() {
-            let twin = || {
-                self.arrivals()
-                    .find(|&new| is_twin(old, new) && new.class() == old.class())
-            };
-            if old.is(Flag::Marked) {
+        for group in ctx.active(Class::Pinned).chain(running(ctx)) {
+            if group.is(Flag::Marked) || self.covers(ctx, group) {
+                group.set(Flag::Marked, false);
                 ctx.count(Stat::GroupsKept, 1);
-            } else if let Some(new) = hand_over(ctx, old, twin) {
-                new.set(Flag::Marked, true);
             } else {
-                reprograms = true;
+                ctx.group_sched_out(group);
             }
         }
-
-        let mut arrivals = self.arrivals().filter(|group| !group.is(Flag::Marked));
-        if reprograms || arrivals.clone().next().is_some() {
-            ctx.with_pmu_disabled(|| {
-                active()
-                    .filter(|group| !group.is(Flag::Marked))
-                    .for_each(|group| ctx.group_sched_out(group));
-                arrivals.try_for_each(|group| {
-                    may_add(ctx, group)?;
-                    let is_on = serve(ctx, group) == State::Active;
-                    is_on.then_some(()).ok_or(Full::AddFailed)
-                })
-            })?;
+        for group in self.arrivals() {
+            may_add(ctx, group)?;
+            if serve(ctx, group) != State::Active {
+                return Err(Full::AddFailed);
+            }
         }
-        active().for_each(|group| group.set(Flag::Marked, false));
+        serve_alike(ctx, &self.plan);
 
         let mut waiting = self.waiting;
         if self.is_watched {

@@ -17,7 +17,7 @@ use crate::policy::{
     },
     sched::{
         merge::claim,
-        ops::{for_each_queue, PmuOps},
+        ops::{for_each_queue, running, PmuOps},
     },
     stat::Stat,
 };
@@ -142,9 +142,7 @@ pub(super) fn outranks_any<'a, C: PmuOps<'a>>(
         claim(queue, group) + gain
     };
     let own = claim_now(queue, group) - i64::from(Interval::of(ctx).turn(queue) / 2);
-    let mut others = ctx
-        .active(Class::Flexible)
-        .filter(|other| other.size.get() != 0);
+    let mut others = running(ctx).filter(|other| other.size.get() != 0);
     others.any(|other| {
         ctx.index()
             .queue_of(other)
@@ -156,7 +154,9 @@ pub(super) fn outranks_any<'a, C: PmuOps<'a>>(
 /// that is left to the first group that has had the turn.
 #[inline(never)]
 pub(super) fn settle<'a>(ctx: &impl PmuOps<'a>) -> Option<i32> {
-    ctx.index().is_turn_cut.set(false);
+    let index = ctx.index();
+    index.is_turn_cut.set(false);
+    index.turns.set(index.turns.get().wrapping_add(1));
     let interval = Interval::of(ctx);
     let (mut lead, mut grace_is_over) = (None, false);
     for_each_queue(ctx, Class::Flexible, |_, queue| {
@@ -283,15 +283,22 @@ fn find_overdue<'a, C: PmuOps<'a>>(ctx: &C, interval: Interval) {
     });
 }
 
-/// The most credit among the groups on the PMU, which went on in the order of their claims.
+/// The most credit among the groups that have just gone on the PMU.
 fn lead<'a>(ctx: &impl PmuOps<'a>) -> Option<i32> {
     let mut lead = None;
-    for group in ctx.active(Class::Flexible).filter(|g| g.size.get() != 0) {
-        lead = lead.max(ctx.index().queue_of(group).map(|queue| queue.credit(group)));
-        if !group.is(Flag::Overdue) {
-            break;
+    for_each_queue(ctx, Class::Flexible, |_, queue| {
+        if queue.holder.head.touched.get() == 0 {
+            return;
         }
-    }
+        for group in queue.groups() {
+            if group.state() == State::Active && group.size.get() != 0 {
+                lead = lead.max(Some(queue.credit(group)));
+                if !group.is(Flag::Overdue) {
+                    break;
+                }
+            }
+        }
+    });
     lead
 }
 
@@ -345,7 +352,7 @@ pub(super) fn balance<'a>(ctx: &impl PmuOps<'a>, last: Option<i32>, turn: Coarse
     });
 }
 
-/// Whether `group` may run ahead of `first`, the first of its queue, and pay for that later.
+/// Whether `group` may run ahead of `first`, the first of its queue to wait, and pay for that later.
 pub(crate) fn may_borrow<'a, G: Group<'a>>(first: G, group: G, turn: Coarse) -> bool {
     let unpaid = coarse(group.running()).wrapping_sub(group.ran.get());
     let ahead = group

@@ -5,15 +5,18 @@
 use crate::policy::{
     index::{
         group::{end_wait, Class, Flag, Group, State},
-        queue::{needs_watching, Mark, Queue},
+        kinds::mix,
+        queue::{needs_watching, Mark, Queue, Summary},
     },
     sched::{
-        counters::{highest, Outline, Table},
+        counters::{highest, Outline},
         merge::Merge,
         ops::{
-            conflicts, for_each_queue, holds_counters, leave_waiting, note_no_room, occupants,
-            try_sched_in, PmuOps,
+            conflicts, for_each_queue, holds_counters, is_empty, leave_waiting, note_no_room,
+            PmuOps,
         },
+        plan::{occupants, Plan},
+        program::{put_on, try_sched_in},
     },
     settings::Policy,
     stat::Stat,
@@ -30,7 +33,7 @@ pub(super) enum Purpose {
 /// Tries to put an inactive group on the PMU, in a context that keeps accounts.
 #[inline(always)]
 pub(crate) fn serve<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> State {
-    if !ctx.group_sched_in(group) {
+    if !put_on(ctx, group) {
         ctx.count(Stat::GroupsFailed, 1);
         return group.state();
     }
@@ -63,7 +66,7 @@ fn needs_of<'a>(group: impl Group<'a>) -> Option<u64> {
     let mut hash: u64 = 0;
     let is_certain = group.all_needs(false, |need| {
         let word = (u64::from(need.counters) << u8::BITS) | u64::from(need.count);
-        hash = (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        hash = mix(hash, word);
         need.is_certain
     });
     is_certain.then_some(hash)
@@ -77,13 +80,13 @@ impl<'a, G: Group<'a>> Refusals<G> {
     };
 
     /// Whether to pass over `group`, which is next.
-    fn cover(&self, group: G, table: &Table) -> bool {
+    fn cover(&self, group: G, plan: &Plan) -> bool {
         if !self.uncertain && self.needs.is_none() {
             return false;
         }
         match needs_of(group) {
             None if self.uncertain => {
-                if { *table }.admit(group) {
+                if { plan.table }.admit(group) {
                     self.blame();
                 }
                 true
@@ -112,27 +115,28 @@ impl<'a, G: Group<'a>> Refusals<G> {
     }
 }
 
-/// Puts on the PMU those flexible groups that fit in `table`, which has at least those that are
+/// Puts on the PMU those flexible groups that fit in `plan`, which has at least those that are
 /// on. [`PmuOps::begin_walk`] must have allowed it.
 #[inline(never)]
-pub(super) fn fill<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose) {
-    if table.outline == Outline::default() && ctx.active_oncpu() == 0 {
+pub(super) fn fill<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
+    if plan.table.outline == Outline::default() && is_empty(ctx) {
         if fill_with_singles(ctx) {
             return;
         }
-        *table = occupants(ctx, &Class::BOTH);
+        *plan = occupants(ctx);
     }
-    fill_with_any(ctx, table, purpose);
+    fill_with_any(ctx, plan, purpose);
 }
 
-/// The start of the usual walk: single events of one queue, on an empty PMU. While each finds a
-/// free counter there is none to move, so no table is kept. Returns whether that was all.
+/// The start of the usual walk: unlike single events of one queue, on an empty PMU. While each
+/// finds a free counter there is none to move, so no table is kept. Returns whether that was all.
 fn fill_with_singles<'a>(ctx: &impl PmuOps<'a>) -> bool {
     let (mut sole, mut is_sole) = (None, true);
     for_each_queue(ctx, Class::Flexible, |_, queue| {
         is_sole = sole.replace(queue).is_none()
     });
-    let Some(queue) = sole.filter(|queue| is_sole && !queue.summary().is_watched) else {
+    let is_plain = |all: Summary| !(all.is_watched || all.repeats && ctx.slots().is_some());
+    let Some(queue) = sole.filter(|queue| is_sole && is_plain(queue.summary())) else {
         return false;
     };
     let mut free = queue.summary().usable;
@@ -140,7 +144,7 @@ fn fill_with_singles<'a>(ctx: &impl PmuOps<'a>) -> bool {
         .groups()
         .filter(|group| group.state() == State::Inactive)
     {
-        if free == 0 && ctx.active_oncpu() != 0 {
+        if free == 0 && !is_empty(ctx) {
             ctx.count(Stat::GroupsSkipped, 1);
             ctx.count(Stat::WalksStoppedEarly, 1);
             leave_waiting(ctx);
@@ -160,12 +164,15 @@ fn fill_with_singles<'a>(ctx: &impl PmuOps<'a>) -> bool {
 }
 
 #[inline(never)]
-fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose) {
+fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
     let (mut usable, mut is_watched) = (0, false);
+    // Whether the plan has kinds from elsewhere than the next queue, or that has like events.
+    let (mut has_others, mut has_alike) = (plan.table.outline != Outline::default(), false);
     let merge = Merge::new(ctx, Class::Flexible, Policy::Fair, |queue| {
         let summary = queue.summary();
         usable |= summary.usable;
         is_watched |= summary.is_watched;
+        has_alike |= core::mem::replace(&mut has_others, true) || summary.repeats;
     });
     let mut placed: u64 = 0;
     let (mut waiting, mut refusals) = (false, Refusals::NONE);
@@ -189,11 +196,12 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose)
                     false => continue,
                 }
             }
-            may_fit = !refusals.cover(group, table);
+            may_fit = !refusals.cover(group, plan);
         }
-        if !may_fit || !table.admit(group) {
+        if !may_fit || !plan.admit(ctx, group) {
             ctx.count(Stat::GroupsSkipped, 1);
-        } else if ctx.group_sched_in(group) {
+        } else if put_on(ctx, group) {
+            plan.confirm(ctx);
             note_served(group);
             queue.touch(group);
             // A part of a counter in `stats`, and those wrap.
@@ -201,12 +209,12 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose)
             continue;
         } else {
             ctx.count(Stat::GroupsFailed, 1);
-            table.retract(group);
+            plan.retract(ctx, group);
             if group.state() == State::Off {
                 continue;
             }
             // What an empty PMU refuses says nothing of the room that is left for others.
-            if ctx.active_oncpu() == 0 {
+            if is_empty(ctx) {
                 note_no_room(ctx, group);
                 waiting = true;
                 continue;
@@ -219,7 +227,7 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose)
         if placed == 0 && !group.is(Flag::Blocked) && !ctx.rival_is_active() {
             note_no_room(ctx, group);
         }
-        if table.outline.is_full_for(usable) {
+        if plan.table.outline.is_full_for(usable) {
             // A driver that says nothing leaves the table empty.
             if usable == 0 {
                 refusals.blame();
@@ -229,6 +237,9 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose)
         }
     }
     ctx.count(Stat::GroupsPlaced, placed);
+    if waiting && has_alike {
+        serve_alike(ctx, plan);
+    }
     if is_watched {
         for_each_queue(ctx, Class::Flexible, |_, queue| {
             waiting |= !serve_watched(ctx, queue, purpose == Purpose::Arrival)
@@ -236,6 +247,41 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, purpose: Purpose)
     }
     if waiting {
         leave_waiting(ctx);
+    }
+}
+
+/// Adds the groups that need no other kinds than `plan` has, however little they are owed.
+#[inline(never)]
+pub(crate) fn serve_alike<'a>(ctx: &impl PmuOps<'a>, plan: &Plan) {
+    let Some(slots) = ctx.slots().filter(|_| !ctx.is_exclusive()) else {
+        return;
+    };
+    let kinds = plan.kinds(slots);
+    if kinds != 0 {
+        for_each_queue(ctx, Class::Flexible, |_, queue| {
+            serve_alike_of(ctx, slots, queue, plan, kinds)
+        });
+    }
+}
+
+/// [`serve_alike`] for one queue. `kinds` are those of the plan.
+#[inline(never)]
+pub(crate) fn serve_alike_of<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    slots: C::Slots,
+    queue: Queue<C::Group>,
+    plan: &Plan,
+    kinds: u32,
+) {
+    queue.summary();
+    for group in queue.groups() {
+        if group.kinds.get() & kinds != 0
+            && group.state() == State::Inactive
+            && plan.covers(slots, group)
+            && serve(ctx, group) == State::Active
+        {
+            queue.touch(group);
+        }
     }
 }
 
@@ -252,7 +298,7 @@ pub(crate) fn serve_watched<'a, C: PmuOps<'a>>(
         for group in queue.groups().filter(|&group| needs_watching(group)) {
             is_watched = true;
             if group.state() == State::Inactive && group.size.get() == 0 {
-                all_on &= ctx.with_pmu_disabled(|| try_sched_in(ctx, group)) != State::Inactive;
+                all_on &= ctx.batch(|| try_sched_in(ctx, group)) != State::Inactive;
             }
             if arrived && group.state() == State::Inactive && group.is_mapped() {
                 ctx.update_user_page(group);

@@ -12,7 +12,8 @@ use crate::policy::{
     sched::{
         counters::{Outline, Table},
         merge::Merge,
-        ops::{for_each_queue, occupants, PmuOps},
+        ops::{for_each_queue, PmuOps},
+        plan::{self, pinned_unshared, Plan},
     },
     settings::Policy,
 };
@@ -47,19 +48,20 @@ pub(super) fn rotate<'a>(cpu: &impl PmuOps<'a>, turn: Coarse) -> bool {
     }
     state.core_rotated_at.set(coarse(cpu.now()));
     state.leftover.set(None);
-    let first = next_in_core(cpu, &occupants(cpu, &[Class::Pinned]), None);
+    let first = next_in_core(cpu, &pinned_unshared(cpu), None);
     first
         .inspect(|first| first.group_index.set(cpu.index().next_group_index()))
         .is_some()
 }
 
 /// The PMU as C's walk would leave it.
-fn after_core<'a, C: PmuOps<'a>>(cpu: &C, pinned: &Table) -> Outline {
+fn after_core<'a, C: PmuOps<'a>>(cpu: &C) -> Outline {
     let state = cpu.state();
     if let Some(outline) = state.leftover.get() {
         return outline;
     }
     state.follows_core.set(true);
+    let pinned = &pinned_unshared(cpu);
     let (mut table, mut prev, usable) = (*pinned, None, usable(cpu));
     while !table.outline.is_full_for(usable) {
         let Some(group) = next_in_core(cpu, pinned, prev) else {
@@ -107,22 +109,22 @@ pub(crate) fn may_be_due<'a>(task: &impl PmuOps<'a>) -> bool {
             .is_some_and(|left| left.is_full_for(usable(task)))
 }
 
-/// The table of the pinned groups, with the task's groups that fit in what C would leave. `visit`
+/// The plan of the pinned groups, with the task's groups that fit in what C would leave. `visit`
 /// is shown each of those.
 pub(super) fn reserve<'a, C: PmuOps<'a>>(
     cpu: &C,
     task: &C,
     mut visit: impl FnMut(C::Group),
-) -> Table {
-    let (mut table, wanted) = (occupants(cpu, &[Class::Pinned]), usable(task));
-    let mut left = Table::from_outline(after_core(cpu, &table));
+) -> Plan {
+    let (mut plan, wanted) = (plan::pinned(cpu), usable(task));
+    let mut left = Table::from_outline(after_core(cpu));
     for (_, group) in Merge::new(task, Class::Flexible, Policy::Fair, drop) {
         if left.outline.is_full_for(wanted) {
             break;
         }
-        if group.state() != State::Off && left.admit(group) && table.admit(group) {
+        if group.state() != State::Off && left.admit(group) && plan.admit(task, group) {
             visit(group);
         }
     }
-    table
+    plan
 }

@@ -11,11 +11,13 @@ pub(super) mod leftover;
 pub(super) mod turn;
 
 use super::{
-    counters::Table,
     ops::{
-        begin, for_each_queue, leave_waiting, note_no_room, occupants, occupants_on_arrival,
+        begin, for_each_queue, is_empty, is_unchanged, leave_waiting, note_no_room, running,
         sched_out_all, PmuOps,
     },
+    plan::{occupants, occupants_on_arrival, Plan},
+    program::put_on,
+    slots::Slots,
 };
 use crate::policy::{
     index::{
@@ -25,7 +27,7 @@ use crate::policy::{
     },
     stat::Stat,
 };
-use fill::{fill, serve, Purpose};
+use fill::{fill, serve, serve_alike, Purpose};
 use turn::{since, Interval, Turn, SHORTEST};
 
 /// Adds the groups of a context in which none has had to wait, so that there are no accounts to
@@ -40,7 +42,7 @@ fn sched_in_all<'a>(ctx: &impl PmuOps<'a>) -> bool {
                     if group.state() != State::Inactive {
                         return true;
                     }
-                    let is_on = !group.is_exclusive() && ctx.group_sched_in(group);
+                    let is_on = !group.is_exclusive() && put_on(ctx, group);
                     ctx.count(Stat::GroupsPlaced, is_on.into());
                     is_on
                 });
@@ -60,7 +62,7 @@ pub(super) fn walk<'a>(ctx: &impl PmuOps<'a>) {
 /// The timer may never find a brief task or cgroup running, so turns also end as it arrives.
 #[inline(always)]
 fn contend<'a>(ctx: &impl PmuOps<'a>) {
-    if ctx.active_oncpu() != 0 && ctx.is_task() {
+    if !is_empty(ctx) && ctx.is_task() {
         if let Some(group) = ctx.index().sole_group(ctx.cpu()) {
             return offer(ctx, group);
         }
@@ -155,7 +157,7 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
             ctx.count(Stat::TaskFirstIntervals, task_first.into());
             sched_out_all(ctx, Class::Flexible);
             let ended = end_turn(ctx, length);
-            replan(ctx, &mut occupants(ctx, &Class::BOTH), ended);
+            replan(ctx, &mut occupants(ctx), ended);
         }
         (None, None) => {}
     }
@@ -176,9 +178,9 @@ fn note_fragments<'a, C: PmuOps<'a>>(cpu: &C, task: &C) {
 
 /// Chooses the groups for a new turn if one has `ended`, or else for the rest of the old one.
 #[inline(always)]
-fn replan<'a>(ctx: &impl PmuOps<'a>, table: &mut Table, ended: Option<Ended>) {
+fn replan<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, ended: Option<Ended>) {
     if begin(ctx) {
-        fill(ctx, table, Purpose::Change);
+        fill(ctx, plan, Purpose::Change);
         if let Some(ended) = ended {
             credit::balance(ctx, ended.lead, ended.length);
         }
@@ -193,11 +195,11 @@ fn replan_both<'a, C: PmuOps<'a>>(cpu: &C, task: &C, task_first: bool, length: C
         end_turn(ctx, length)
     });
     if task_first {
-        replan(task, &mut occupants(task, &Class::BOTH), for_task);
-        replan(cpu, &mut occupants(cpu, &Class::BOTH), for_cpu);
+        replan(task, &mut occupants(task), for_task);
+        replan(cpu, &mut occupants(cpu), for_cpu);
     } else {
         replan(cpu, &mut leftover::reserve(cpu, task, drop), for_cpu);
-        replan(task, &mut occupants(task, &Class::BOTH), for_task);
+        replan(task, &mut occupants(task), for_task);
         cpu.state().has_made_room.set(true);
     }
 }
@@ -211,7 +213,7 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
         leftover::rotate(cpu, Turn::NONE.and(cpu).length);
     }
     let mut is_due = false;
-    let mut table = leftover::reserve(cpu, task, |group| {
+    let mut plan = leftover::reserve(cpu, task, |group| {
         is_due |= group.state() == State::Inactive;
         group.set(Flag::Marked, group.state() == State::Active);
     });
@@ -222,27 +224,27 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
         group.set(Flag::Marked, false);
     }
     if is_due {
-        for group in cpu
-            .active(Class::Flexible)
-            .filter(|&group| !table.admit(group))
-        {
+        for group in running(cpu).filter(|&group| !plan.admit(cpu, group)) {
             cpu.group_sched_out(group);
         }
         task.set_rotate_necessary(false);
-        replan(task, &mut occupants(task, &Class::BOTH), None);
+        replan(task, &mut occupants(task), None);
+        if begin(cpu) {
+            serve_alike(cpu, &occupants(cpu));
+        }
         cpu.state().has_made_room.set(true);
     }
     is_due
 }
 
-/// Offers the free counters to the groups that wait. The PMU is stopped.
+/// Offers the free counters to the groups that wait, within a batch.
 #[inline(never)]
 fn top_up<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
     let task_first = task.is_some_and(task_goes_first);
     let order = if task_first { [task, cpu] } else { [cpu, task] };
     for &ctx in order.iter().flatten().filter(|ctx| ctx.rotate_necessary()) {
         ctx.set_rotate_necessary(false);
-        replan(ctx, &mut occupants(ctx, &Class::BOTH), None);
+        replan(ctx, &mut occupants(ctx), None);
     }
 }
 
@@ -251,7 +253,16 @@ fn top_up<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
 /// A tool that closes or disables all its events would have each one programmed only to take it
 /// off again. So once a PMU's worth has been refilled in the shortest turn, the timer does the rest.
 pub(super) fn refill<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&C>) {
-    let (state, before) = (ctx.state(), ctx.active_oncpu());
+    // An event that has left a counter to others has freed nothing.
+    let is_settled = |ctx: &&C| !ctx.rotate_necessary() || is_unchanged(*ctx);
+    if cpu.iter().chain(&task).all(is_settled) {
+        return;
+    }
+    let held = || {
+        let shared = ctx.slots().map_or(0, |slots| slots.live().count_ones());
+        ctx.active_oncpu().saturating_add(shared as u8)
+    };
+    let (state, before) = (ctx.state(), held());
     if since(ctx, state.refills_since.get()) >= SHORTEST {
         state.refills_since.set(coarse(ctx.now()));
         state.refills.set(0);
@@ -260,8 +271,8 @@ pub(super) fn refill<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
         return ctx.hasten_timer(turn::ns(SHORTEST));
     }
     ctx.count(Stat::Refills, 1);
-    ctx.with_pmu_disabled(|| top_up(cpu, task));
-    let added = ctx.active_oncpu() != before;
+    ctx.batch(|| top_up(cpu, task));
+    let added = held() != before;
     state
         .refills
         .set(state.refills.get().saturating_add(added.into()));
@@ -287,7 +298,7 @@ pub(super) fn place<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
         return false;
     }
     if group.state() == State::Active || !needs_counters {
-        return ctx.with_pmu_disabled(|| resched(ctx, group)) == State::Active;
+        return ctx.batch(|| resched(ctx, group)) == State::Active;
     }
 
     let Some(queue) = index.queue_of(group) else {
@@ -298,8 +309,8 @@ pub(super) fn place<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
     if keeps_accounts {
         credit::resume(ctx, queue, group);
     }
-    if !ctx.rotate_necessary() || occupants(ctx, &Class::BOTH).admit(group) {
-        match ctx.with_pmu_disabled(|| serve(ctx, group)) {
+    if !ctx.rotate_necessary() || occupants(ctx).admit(ctx, group) {
+        match ctx.batch(|| serve(ctx, group)) {
             State::Inactive => {}
             state => return state == State::Active,
         }

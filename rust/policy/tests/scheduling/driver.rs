@@ -83,6 +83,7 @@ impl Driver {
                 counters: (event.counters & if event.paired { !FIXED } else { !0 }).into(),
                 count: 1 + u8::from(event.paired),
                 is_certain: !event.needs_register,
+                kind: 0,
             },
         }
     }
@@ -117,6 +118,24 @@ impl Driver {
         let used = held.iter().fold(0, |used, set| used | set);
         held.push(first_free(event.need(), used).unwrap_or(0));
         self.events.borrow_mut().push(event);
+    }
+
+    /// Moves `event` from a general counter to its fixed one, if that is free.
+    pub fn move_to_fixed(&self, event: Fake) -> bool {
+        let place = self
+            .events
+            .borrow()
+            .iter()
+            .position(|&e| e == event)
+            .unwrap();
+        let mut held = self.held.borrow_mut();
+        let used = held.iter().fold(0, |used, set| used | set);
+        let fixed = first_free(event.need(), used).filter(|set| set & FIXED != 0);
+        let moves = self.assigns.get() == Assigns::FirstFree && held[place] & FIXED == 0;
+        fixed
+            .filter(|_| moves)
+            .map(|set| held[place] = set)
+            .is_some()
     }
 
     pub fn del(&self, event: Fake) {

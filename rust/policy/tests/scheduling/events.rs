@@ -32,8 +32,14 @@ pub enum Effect {
     SiblingError,
     /// A group that was on the PMU gained an enabled member.
     ActiveGroupGrew,
-    /// A hand-over of more than one event.
-    GroupHandedOver,
+    CounterReprogrammed,
+    CounterMoved,
+    /// A cgroup came back to find a counter gone.
+    ResidentsLostCounter,
+    /// A resident changed while its cgroup was not running.
+    Unparked,
+    /// A subscriber was mapped.
+    MappedSubscriber,
     CgroupSwitchUnderTask,
     RefillAfterTask,
 }
@@ -113,6 +119,10 @@ impl Machine {
         }
         self.active_list(event).borrow_mut().retain(|&e| e != event);
         self.driver.del(event);
+        event.0.subscribed.set(false);
+        if let (true, Some(cgroup)) = (event.0.resident.take(), event.cgroup()) {
+            self.disturbed[cgroup].set(true);
+        }
         event.0.state.set(State::Inactive);
         if event.0.pending_disable.take() {
             event.0.state.set(State::Off);
@@ -127,7 +137,7 @@ impl Machine {
                 }
             }
         }
-        if event.is_exclusive() || self.driver.events.borrow().is_empty() {
+        if event.is_exclusive() || self.active_oncpu() == 0 {
             self.exclusive.set(false);
         }
     }
@@ -150,7 +160,9 @@ impl Machine {
 
     pub fn group_sched_out(&self, group: Fake, cause: Option<&Cause>) {
         if group.state() == State::Active {
-            self.call_driver();
+            if !group.is_subscribed() {
+                self.call_driver();
+            }
             for event in group.members() {
                 self.event_sched_out(event, cause);
             }
@@ -173,28 +185,10 @@ impl Machine {
         }
     }
 
-    pub fn group_handover(&self, from: Fake, to: Fake) {
-        let replace = |list: &mut [Fake], old, new| {
-            *list.iter_mut().find(|event| **event == old).unwrap() = new;
-        };
-        replace(&mut self.active_list(from).borrow_mut(), from, to);
-        for (old, new) in from.members().zip(to.members()) {
-            if old.state() == State::Active {
-                assert!(!old.0.throttled.get(), "{old:?} has a stopped counter");
-                replace(&mut self.driver.events.borrow_mut(), old, new);
-                old.0.state.set(State::Inactive);
-                new.0.state.set(State::Active);
-            }
-        }
-        if from.members().count() > 1 {
-            self.note(Effect::GroupHandedOver);
-        }
-    }
-
     /// An overflow has used up what `PERF_EVENT_IOC_REFRESH` allowed. In an inactive event that
     /// stands for one that comes the moment the event is added. A counting event has none.
     pub fn disable_inatomic(&self, event: Fake) {
-        let samples = event.0.spec.sampling || event.0.spec.size == 0;
+        let samples = event.0.spec.sampling;
         let is_due = samples && event.state() != State::Off;
         event.0.pending_disable.set(is_due);
     }
@@ -208,7 +202,17 @@ impl Machine {
         }
     }
 
-    fn call_driver(&self) {
+    /// How many events have a counter to themselves.
+    pub fn active_oncpu(&self) -> usize {
+        let carriers = self
+            .shared
+            .carriers
+            .iter()
+            .filter(|slot| slot.get().is_some());
+        self.driver.events.borrow().len() - carriers.count()
+    }
+
+    pub fn call_driver(&self) {
         assert!(self.is_paused(), "the PMU is running");
         self.driver_calls.set(self.driver_calls.get() + 1);
     }

@@ -8,7 +8,7 @@ use crate::{
     machine::{Context, Machine, INTERVAL},
 };
 use policy::{
-    index::group::{Class, Group, State},
+    index::group::{Class, Group, Kind, State},
     index::{Cache, Index},
     sched::ops::{PmuOps, PmuState},
     settings::Settings,
@@ -53,6 +53,7 @@ impl Epc {
 
 impl PmuOps<'static> for Epc {
     type Group = Fake;
+    type Slots = &'static Machine;
 
     fn index(&self) -> &'static Index<'static, Fake> {
         &self.context().index
@@ -101,7 +102,7 @@ impl PmuOps<'static> for Epc {
     }
 
     fn active_oncpu(&self) -> u8 {
-        self.machine.driver.events.borrow().len() as u8
+        self.machine.active_oncpu() as u8
     }
 
     fn is_exclusive(&self) -> bool {
@@ -131,6 +132,15 @@ impl PmuOps<'static> for Epc {
         rival.is_some_and(|rival| rival.rotate_necessary())
     }
 
+    fn slots(&self) -> Option<&'static Machine> {
+        self.machine.shared.is_on.get().then_some(self.machine)
+    }
+
+    fn residents(&self) -> impl Iterator<Item = Fake> {
+        let is_task = self.is_task;
+        (self.machine.running_residents().into_iter()).filter(move |_| !is_task)
+    }
+
     fn begin_walk(&self) -> bool {
         self.may_add.set(self.machine.link(self.is_task));
         if !self.may_add.get() {
@@ -139,8 +149,12 @@ impl PmuOps<'static> for Epc {
         self.may_add.get()
     }
 
-    fn with_pmu_disabled<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.machine.with_pmu_disabled(work)
+    fn batch<R>(&self, work: impl FnOnce() -> R) -> R {
+        let result = self.machine.with_pmu_disabled(work);
+        if !self.machine.is_paused() {
+            self.machine.tidy();
+        }
+        result
     }
 
     fn group_sched_in(&self, group: Fake) -> bool {
@@ -159,25 +173,25 @@ impl PmuOps<'static> for Epc {
         }
     }
 
-    fn hand_over(&self, from: Fake, to: Fake) -> bool {
-        self.assert_ours(from);
-        self.assert_may_start(to);
-        assert_eq!(from.state(), State::Active, "{from:?} has no counters");
-        assert_eq!(from.class(), to.class());
-        for group in [from, to] {
-            assert_ne!(group.cgroup_id(), 0, "{group:?} has no cgroup");
-        }
+    fn subscribe(&self, group: Fake) -> bool {
+        self.assert_may_start(group);
+        assert!(self.may_add.get(), "no begin_walk has allowed {group:?}");
+        self.machine.group_subscribe(group)
+    }
 
-        let mut members = from.members().chain(to.members());
-        let describe = |event: Fake| (event.request(), event.state() == State::Off);
-        let are_twins = from.can_hand_over()
-            && to.can_hand_over()
-            && from.members().map(describe).eq(to.members().map(describe));
-        if are_twins {
-            assert!(!members.any(|event| event.0.pending_disable.get()));
-            self.machine.group_handover(from, to);
-        }
-        are_twins
+    fn start_counter(&self, slot: u32, group: Fake, kind: Kind) -> bool {
+        self.assert_may_start(group);
+        let mut enabled = group.members().filter(|event| event.state() != State::Off);
+        let event = enabled.find(|event| event.kind() == kind).unwrap();
+        self.machine.counter_start(slot, event)
+    }
+
+    fn stop_counter(&self, warm_slot: u32) {
+        self.machine.counter_stop(warm_slot);
+    }
+
+    fn move_counters(&self) -> bool {
+        self.machine.counters_move()
     }
 
     fn set_error_state(&self, group: Fake) {

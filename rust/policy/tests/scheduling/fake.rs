@@ -2,9 +2,9 @@
 
 //! Events, cgroups and a tree that stand in for the kernel's.
 
-use crate::driver::Driver;
+use crate::machine::Machine;
 use policy::{
-    index::group::{Class, Group, Need, Node, Shape, State},
+    index::group::{Class, Group, Kind, Need, Node, State},
     index::tree::{Key, Tree},
     index::{Cache, Fault, Index},
 };
@@ -42,7 +42,7 @@ pub struct Spec {
     pub paired: bool,
     /// Its events also need what only the driver knows of.
     pub needs_register: bool,
-    /// Which events it has.
+    /// What its first event counts, and the others count the next kinds. Zero is unlike all others.
     pub kind: u32,
     pub pinned: bool,
     pub exclusive: bool,
@@ -96,9 +96,11 @@ pub struct Event {
     pub spec: Spec,
     pub id: usize,
     pub index: &'static Index<'static, Fake>,
-    pub cache: Option<&'static Cache<'static, Fake>>,
-    pub clock: &'static Cell<u64>,
-    pub driver: &'static Driver,
+    pub machine: &'static Machine,
+    /// The registers that it programs.
+    pub kind: Cell<Kind>,
+    pub subscribed: Cell<bool>,
+    pub resident: Cell<bool>,
     pub state: Cell<State>,
     pub pending_disable: Cell<bool>,
     pub throttled: Cell<bool>,
@@ -108,7 +110,8 @@ pub struct Event {
     pub siblings: RefCell<Vec<Fake>>,
     /// It lost its leader while it was off the PMU, and has not been on since.
     pub promoted: Cell<bool>,
-    pub group_caps: Cell<Caps>,
+    /// `PERF_EV_CAP_SOFTWARE` of the group: all its members had it, past ones included.
+    pub is_software: Cell<bool>,
     /// The group's place in the C core's order.
     pub group_index: Cell<u64>,
     pub enabled: Cell<u64>,
@@ -119,13 +122,6 @@ pub struct Event {
     pub wait: Cell<u64>,
     pub longest_wait: Cell<u64>,
     pub node: Node<Fake>,
-}
-
-/// `PERF_EV_CAP_*`. A group has those that all its members had, past ones included.
-#[derive(Clone, Copy)]
-pub struct Caps {
-    pub software: bool,
-    pub handover: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -146,16 +142,19 @@ impl Fake {
         spec: Spec,
         id: usize,
         index: &'static Index<'static, Fake>,
-        cache: Option<&'static Cache<'static, Fake>>,
-        (clock, driver): (&'static Cell<u64>, &'static Driver),
+        machine: &'static Machine,
     ) -> Self {
         let event = Self(leak(Event {
-            driver,
             spec,
             id,
             index,
-            cache,
-            clock,
+            machine,
+            kind: Cell::new(match spec.kind {
+                0 => (id as u64) << 32 | 1 << 31,
+                kind => u64::from(kind) << 8 | u64::from(spec.counters),
+            }),
+            subscribed: Cell::default(),
+            resident: Cell::default(),
             state: Cell::new(State::Inactive),
             pending_disable: Cell::default(),
             throttled: Cell::default(),
@@ -163,10 +162,7 @@ impl Fake {
             leader: Cell::default(),
             siblings: RefCell::default(),
             promoted: Cell::default(),
-            group_caps: Cell::new(Caps {
-                software: spec.size == 0,
-                handover: spec.size != 0 && !spec.sampling,
-            }),
+            is_software: Cell::new(spec.size == 0),
             group_index: Cell::default(),
             enabled: Cell::default(),
             running: Cell::default(),
@@ -219,21 +215,29 @@ impl Fake {
         enabled.map(Self::need)
     }
 
-    pub fn can_hand_over(self) -> bool {
-        self.cgroup_id() != 0 && self.0.group_caps.get().handover && !self.is_exclusive()
+    /// What the core makes of the driver's answer.
+    pub fn kind(self) -> Kind {
+        let (spec, need) = (self.0.spec, self.0.machine.driver.describe(self.need()));
+        let is_plain =
+            self.is_hardware() && !spec.sampling && !spec.exclusive && !spec.needs_leader;
+        match is_plain && need.count == 1 && need.is_certain {
+            true => self.0.kind.get(),
+            false => 0,
+        }
     }
 
-    /// The attributes that must be equal for one event to take another's counter.
-    pub fn request(self) -> [u32; 6] {
-        let spec = self.need();
-        [
-            spec.kind,
-            spec.counters.into(),
-            spec.size.into(),
-            spec.sampling.into(),
-            spec.paired.into(),
-            spec.needs_register.into(),
-        ]
+    fn describe(self) -> Need {
+        Need {
+            kind: self.kind(),
+            ..self.0.machine.driver.describe(self.need())
+        }
+    }
+
+    pub fn cgroup(self) -> Option<usize> {
+        match self.0.spec.target {
+            Target::Cgroup(cgroup) => Some(cgroup),
+            _ => None,
+        }
     }
 }
 
@@ -289,11 +293,13 @@ impl Group<'static> for Fake {
     }
 
     fn cgroup_cache(self) -> Option<&'static Cache<'static, Self>> {
-        self.0.cache
+        Some(self.0.machine.cache(self.cgroup()?))
     }
 
-    fn same_cgroup(self, other: Self) -> bool {
-        self.cgroup_id() == other.cgroup_id()
+    fn cgroup_has_left(self) -> bool {
+        let running = ancestry(self.0.machine.cgroup.get());
+        self.cgroup()
+            .is_some_and(|own| !{ running }.any(|cgroup| cgroup == own))
     }
 
     fn in_core(index: &'static Index<'static, Self>, cpu: u32) -> impl Iterator<Item = Self> {
@@ -312,28 +318,34 @@ impl Group<'static> for Fake {
         self.0.state.get()
     }
 
-    fn shape(self) -> Shape {
-        let mix = |hash: u32, word: u32| (hash.rotate_left(13) ^ word).wrapping_mul(0x9e37_79b9);
-        Shape {
-            size: self.members().map(|event| event.need().size).sum(),
-            signature: match self.can_hand_over() {
-                true => self.members().flat_map(Self::request).fold(1, mix) | 1,
-                false => 0,
-            },
-        }
+    fn count_hardware(self) -> u8 {
+        self.members().map(|event| event.need().size).sum()
     }
 
     fn all_needs(self, even_if_off: bool, holds: impl FnMut(Need) -> bool) -> bool {
         let members = self.members().filter(|event| event.is_hardware());
         let members = members.filter(|event| even_if_off || event.state() != State::Off);
-        members
-            .map(|event| self.0.driver.describe(event.need()))
-            .all(holds)
+        members.map(Self::describe).all(holds)
     }
 
     fn sole_need(self) -> Option<Need> {
-        (self.is_hardware() && self.members().count() == 1)
-            .then(|| self.0.driver.describe(self.need()))
+        (self.is_hardware() && self.members().count() == 1).then(|| self.describe())
+    }
+
+    fn may_share(self) -> bool {
+        let may_share = |event: Self| match event.is_hardware() {
+            true => event.kind() != 0 && !event.is_mapped(),
+            false => !event.0.spec.sampling,
+        };
+        self.count_hardware() != 0 && !self.is_exclusive() && self.members().all(may_share)
+    }
+
+    fn is_subscribed(self) -> bool {
+        self.0.subscribed.get()
+    }
+
+    fn is_resident(self) -> bool {
+        self.0.resident.get()
     }
 
     fn is_exclusive(self) -> bool {
@@ -345,11 +357,14 @@ impl Group<'static> for Fake {
     }
 
     fn is_software(self) -> bool {
-        self.0.group_caps.get().software
+        self.0.is_software.get()
     }
 
     fn clock(self) -> u64 {
-        self.0.clock.get()
+        let machine = self.0.machine;
+        let of_context = &machine.context(self.0.spec.is_task()).clock;
+        let clock = self.cgroup().map(|cgroup| machine.cgroup_clock(cgroup));
+        clock.unwrap_or(of_context).get()
     }
 
     fn enabled(self) -> u64 {

@@ -50,7 +50,7 @@ fn has_room(machine: &Machine, group: Fake) -> bool {
     // A driver that never moves an event makes what is left depend on the order of those above.
     let is_knowable = above.len() <= 1 || machine.driver.assigns.get() != Assigns::FirstFree;
     let is_open = !above.iter().any(|group| group.is_exclusive());
-    group.shape().size == 0 || is_open && is_knowable && machine.fits_beside(&above, group)
+    group.count_hardware() == 0 || is_open && is_knowable && machine.fits_beside(&above, group)
 }
 
 /// Pinned groups never wait, and the timer is set to serve the flexible ones that do.

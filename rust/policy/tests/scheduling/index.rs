@@ -3,13 +3,13 @@
 //! The tree, the first-event cache and inheritance, against plain lists.
 
 use crate::{
-    driver::Driver,
-    fake::{leak, Fake, Spec, Target, PARENTS},
+    fake::{leak, Fake, Spec, Target},
+    machine::Machine,
     strategies::{any_group, seeded},
 };
 use policy::{
     index::group::{Class, Group},
-    index::{Cache, Fault, Index},
+    index::{Fault, Index},
     sched::inherit,
     settings::{Key, Settings},
 };
@@ -32,8 +32,7 @@ fn child(parents: &[u64], settings: Settings, birth: u32) -> FakeIndex {
             Spec::new(Target::Task(None), 1),
             id,
             index,
-            None,
-            (leak(0.into()), leak(Driver::default())),
+            leak(Machine::default()),
         );
         group.0.mapped.set(id % 3 == 0);
         if id % 3 == 0 {
@@ -56,13 +55,7 @@ fn a_childs_groups_for_one_cpu_are_indexed_when_it_needs_them() {
     let (index, settings) = (leak(Index::default()), Settings::default());
     let make = |id, cpu| {
         let spec = Spec::new(Target::Task(Some(cpu)), 1);
-        Fake::new(
-            spec,
-            id,
-            index,
-            None,
-            (leak(0.into()), leak(Driver::default())),
-        )
+        Fake::new(spec, id, index, leak(Machine::default()))
     };
     let groups: Vec<_> = (0..12).map(|id| make(id, id as u32 / 4)).collect();
     assert!(groups.iter().all(|&group| inherit::append(group, settings)));
@@ -90,7 +83,7 @@ proptest! {
         steps in vec((any_group(), 0..3usize, proptest::option::weighted(0.4, 0..99usize)), 1..150)
     ) {
         let indexes: [FakeIndex; 3] = [(); 3].map(|()| leak(Index::default()));
-        let caches = PARENTS.map(|_| leak(Cache::default()));
+        let machine = leak(Machine::default());
         let mut list: Vec<Fake> = Vec::new();
         for (id, (spec, pmu, victim)) in steps.into_iter().enumerate() {
             if let Some(victim) = victim.and_then(|victim| victim.checked_rem(list.len())) {
@@ -98,11 +91,7 @@ proptest! {
                 prop_assert_eq!(group.index().remove(group), Ok(()));
                 prop_assert_eq!(group.index().remove(group), Err(Fault::Missing));
             } else {
-                let cache = match spec.target {
-                    Target::Cgroup(cgroup) => Some(caches[cgroup]),
-                    _ => None,
-                };
-                let group = Fake::new(spec, id, indexes[pmu], cache, (leak(0.into()), leak(Driver::default())));
+                let group = Fake::new(spec, id, indexes[pmu], machine);
                 indexes[pmu].insert(group).unwrap();
                 list.push(group);
             }

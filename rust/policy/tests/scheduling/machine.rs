@@ -6,13 +6,14 @@ use crate::{
     driver::Driver,
     events::Effect,
     exports::Epc,
-    fake::{ancestry, leak, Fake, PARENTS},
+    fake::{ancestry, leak, Fake, Spec, PARENTS},
     module::Module,
+    sharing::Shared,
 };
 use policy::{
     index::group::{Class, Group, State},
     index::{Cache, Index},
-    sched::ops::PmuState,
+    sched::{ops::PmuState, slots::Slots},
     settings::{Key, Settings},
     stat::Stat,
 };
@@ -76,6 +77,9 @@ pub struct Machine {
     pub now: Cell<u64>,
     pub timer: Cell<Option<u64>>,
     pub driver: Driver,
+    pub shared: Shared,
+    /// For each cgroup, whether a resident has come off.
+    pub disturbed: [Cell<bool>; PARENTS.len()],
     pub exclusive: Cell<bool>,
     /// The driver refuses a group after its last member, as x86's does, and not at the first that
     /// finds no counter, as Arm's does.
@@ -99,6 +103,7 @@ impl Machine {
     /// A machine with the module loaded.
     pub fn new(settings: &[(Key, &str)]) -> &'static Self {
         let machine = Self::with(Module::default());
+        machine.set_sharing(true);
         settings
             .iter()
             .for_each(|&(key, value)| machine.set(key, value));
@@ -121,6 +126,7 @@ impl Machine {
         self.settings
             .set(self.settings.get().with(key, value.as_bytes()).unwrap());
         self.resched(false, Class::Flexible);
+        self.set_sharing(self.settings.get().shares());
     }
 
     pub fn stat(&self, stat: Stat) -> u64 {
@@ -156,15 +162,20 @@ impl Machine {
     }
 
     /// The groups on the PMU: the CPU's and then the task's, pinned first, in the order placed.
+    /// The residents that count come last.
     pub fn active(&self) -> Vec<Fake> {
         self.contexts
             .iter()
             .flat_map(|ctx| &ctx.active)
             .flat_map(|list| list.borrow().clone())
+            .chain(self.running_residents())
             .collect()
     }
 
     pub fn active_list(&self, group: Fake) -> &RefCell<Vec<Fake>> {
+        if group.is_resident() {
+            return &self.shared.residents;
+        }
         &self.context(group.0.spec.is_task()).active[group.class() as usize]
     }
 
@@ -240,7 +251,11 @@ impl Machine {
 
     pub fn sched_out(&self, is_task: bool, class: Class) {
         let ctx = self.context(is_task);
-        for group in ctx.active[class as usize].take() {
+        let mut groups = ctx.active[class as usize].take();
+        if !is_task && class == Class::Flexible {
+            groups.extend(self.running_residents());
+        }
+        for group in groups {
             self.with_pmu_disabled(|| self.group_sched_out(group, None));
         }
         if class == Class::Flexible {
@@ -270,12 +285,14 @@ impl Machine {
         }
         (lists.clone()).for_each(|(is_task, class)| self.sched_out(is_task, class));
         lists.for_each(|(is_task, class)| self.sched_in(is_task, class));
+        self.tidy();
     }
 
     pub fn refill(&'static self) {
         if self.rotate_necessary() {
             self.scheduler().refill(self);
         }
+        self.tidy();
     }
 
     pub fn task_out(&'static self) {
@@ -306,6 +323,7 @@ impl Machine {
         if previous == next || self.cpu_cgroup().is_none() {
             return;
         }
+        ancestry(next).for_each(|cgroup| self.accounts_thaw(cgroup));
         if self.active().iter().any(|group| group.0.spec.is_task()) {
             self.note(Effect::CgroupSwitchUnderTask);
         }
@@ -358,7 +376,7 @@ impl Machine {
                 && (is_task || self.filter_match(event));
             let (competes, running) = (
                 enabled && self.runs_here(event),
-                event.state() == State::Active,
+                event.state() == State::Active && !self.is_parked(event),
             );
             let waits =
                 competes && !running && event.is_leader() && self.fits_beside(&pinned, event);
@@ -382,14 +400,16 @@ impl Machine {
         let (events, active) = (self.events.borrow(), self.active());
         for &event in events.iter() {
             let is_active = event.state() == State::Active;
+            let is_parked = self.is_parked(event);
             let listed = active.iter().filter(|&&group| group == event).count();
             assert_eq!(
                 listed,
-                usize::from(is_active && event.is_leader()),
+                usize::from(is_active && event.is_leader() && !is_parked),
                 "{event:?}"
             );
             let holds_counter = self.driver.events.borrow().contains(&event);
-            assert_eq!(holds_counter, is_active && event.is_hardware(), "{event:?}");
+            let has_own = is_active && event.is_hardware() && !event.is_subscribed();
+            assert_eq!(holds_counter, has_own, "{event:?}");
             if event.state() != State::Off {
                 let leader = event.leader();
                 let together = is_active == (leader.state() == State::Active);
@@ -407,6 +427,14 @@ impl Machine {
         assert!(crate::driver::fits(
             self.driver.events.borrow().iter().map(|e| e.need())
         ));
+        assert_eq!(self.live() & !self.running(), 0);
+        let pinned = self
+            .active()
+            .into_iter()
+            .filter(|g| g.class() == Class::Pinned);
+        let is_certain = |spec: &Spec| !spec.paired && !spec.needs_register;
+        let unshared = pinned.flat_map(Fake::needs).filter(is_certain);
+        assert!(crate::driver::fits(unshared), "C could not take them back");
         let counts = |event: &&Fake| event.cgroup_id() != 0 && event.state() != State::Off;
         assert_eq!(self.nr_cgroups.get(), events.iter().filter(counts).count());
     }

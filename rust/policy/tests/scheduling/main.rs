@@ -2,6 +2,7 @@
 
 //! The scheduling policies on a simulated PMU.
 
+mod alike;
 mod c_core;
 mod counters;
 mod driver;
@@ -16,6 +17,7 @@ mod module;
 mod pending;
 mod promises;
 mod settings;
+mod sharing;
 mod stock;
 mod strategies;
 mod switch;

@@ -107,10 +107,18 @@ impl Scheduler for Module {
     fn cgroup_switch(&self, machine: &'static Machine, previous: usize, next: usize) -> bool {
         let caches = |own, other| {
             let unshared = ancestry(own).filter(move |c| !ancestry(other).any(|o| o == *c));
-            unshared.map(|cgroup| machine.cache(cgroup))
+            unshared.map(|cgroup| {
+                let residents = machine.shared.residents.borrow();
+                let own = residents.iter().filter(|g| g.cgroup() == Some(cgroup));
+                cgroup_switch::Cgroup {
+                    cache: machine.cache(cgroup),
+                    residents: own.count() as u32,
+                    is_disturbed: &machine.disturbed[cgroup],
+                }
+            })
         };
         let epc = Epc::new(machine, false);
-        cgroup_switch::switch(&epc, caches(previous, next), caches(next, previous), drop);
+        cgroup_switch::switch(&epc, caches(previous, next), caches(next, previous));
         self.note_displaced(machine, false);
         true
     }

@@ -18,6 +18,8 @@ fn takes_any_case_with_or_without_a_newline() {
     let good = [
         (Key::Rotation, ["ON", "on", "1"], "on\n"),
         (Key::Rotation, ["OFF", "off", "0"], "off\n"),
+        (Key::Sharing, ["OFF", " off ", "0\r"], "off\n"),
+        (Key::Sharing, ["On", "\ton", "1"], "on\n"),
         (Key::Policy, ["STOCK", "stock", "Stock"], "stock\n"),
         (Key::TaskShare, ["100", "0100", "00100"], "100\n"),
     ];
@@ -41,7 +43,7 @@ fn refuses_anything_else() {
             "101",
             "4294967296",
             "fairly",
-            "1\n\n",
+            "1\n1",
             "5%",
         ] {
             assert_eq!(stored(key, text), None, "{key:?} took {text:?}");

@@ -38,7 +38,8 @@ pub fn plain(target: impl Strategy<Value = Target>) -> impl Strategy<Value = Spe
     // Counters 6 and 7 are fixed ones.
     let usual = proptest::sample::select(&[0x0fu8, 0x03, 0x7f, 0xbf, 0x40][..]);
     let counters = prop_oneof![12 => Just(0x3fu8), 5 => usual, 2 => 1..0x40u8];
-    (target, size, counters, 0..2u32, 0..16).prop_map(|(target, size, counters, kind, oddity)| {
+    let kind = prop_oneof![2 => Just(0u32), 2 => Just(1), 1 => 2..8u32];
+    (target, size, counters, kind, 0..16).prop_map(|(target, size, counters, kind, oddity)| {
         let paired = oddity == 15 && counters == 0x3f;
         let most = counters.count_ones() as u8 >> u8::from(paired);
         Spec {
@@ -118,6 +119,9 @@ pub enum Step {
     Move(usize),
     Hold(bool),
     CheckAtCommit(bool),
+    Sharing(bool),
+    /// The core stops the warm counters, now or also from now on.
+    StopWarm(bool),
     Tick,
 }
 
@@ -143,6 +147,8 @@ pub fn steps() -> impl Strategy<Value = Vec<Step>> {
         5 => cgroup().prop_map(Step::Move),
         2 => (0..4).prop_map(|n| Step::Hold(n == 0)),
         2 => any::<bool>().prop_map(Step::CheckAtCommit),
+        1 => (0..4).prop_map(|n| Step::Sharing(n != 0)),
+        1 => (0..4).prop_map(|n| Step::StopWarm(n == 0)),
         9 => Just(Step::Tick),
     ];
     let theme = proptest::sample::select(&Theme::ALL[..]);
@@ -200,7 +206,7 @@ impl Theme {
                     size: spec.size.min(2),
                     counters: 0x3f,
                     paired: false,
-                    kind: 0,
+                    kind: spec.kind.max(1),
                     ..spec
                 }),
                 _ if spec.kind == 0 => step,
@@ -225,7 +231,7 @@ fn mirror(machine: &'static Machine, from: usize, to: usize) {
     let (groups, target) = (machine.groups(), Target::Cgroup(to));
     for group in groups {
         if group.0.spec.target == Target::Cgroup(from) {
-            let size = group.shape().size;
+            let size = group.count_hardware();
             machine.try_open(Spec {
                 target,
                 size,
@@ -276,6 +282,11 @@ impl Step {
             Self::Move(cgroup) => machine.switch_cgroup(cgroup),
             Self::Hold(held) => machine.held.set(held),
             Self::CheckAtCommit(on) => machine.checks_at_commit.set(on),
+            Self::Sharing(on) => machine.set(Key::Sharing, if on { "on" } else { "off" }),
+            Self::StopWarm(always) => {
+                machine.shared.is_strict.set(always);
+                machine.stop_warm();
+            }
             Self::Tick => machine.tick(),
         }
     }

@@ -8,7 +8,6 @@ use crate::{
 };
 use policy::{
     index::group::{Group, State},
-    settings::Key,
     stat::Stat,
 };
 
@@ -33,46 +32,37 @@ fn calls_for_switch(machine: &'static Machine, cgroup: usize) -> u64 {
 }
 
 #[test]
-fn like_cgroups_swap_without_the_driver() {
-    for policy in ["stock", "fair"] {
-        let machine = Machine::new(&[(Key::Policy, policy)]);
-        machine.open(Spec::new(Target::Cpu, 2));
-        open(machine, 1, [9]);
-        open(machine, 2, [1, 2, 3]);
-        let arriving = open(machine, 3, [3, 1, 2]);
-        machine.switch_cgroup(2);
-        assert_eq!(calls_for_switch(machine, 3), 0);
-        assert!(arriving.iter().all(|group| group.state() == State::Active));
-        assert_eq!(machine.stat(Stat::GroupsHandedOver), 3);
+fn like_cgroups_and_the_root_take_turns_without_the_driver() {
+    let machine = Machine::new(&[]);
+    machine.open(Spec::new(Target::Cpu, 2));
+    open(machine, 1, [9]);
+    open(machine, 2, [1, 2, 3]);
+    let arriving = open(machine, 3, [3, 1, 2, 2, 9]);
+    machine.switch_cgroup(2);
+    for _ in 0..3 {
+        for cgroup in [0, 2, 3] {
+            assert_eq!(calls_for_switch(machine, cgroup), 0);
+        }
+        assert!(arriving
+            .iter()
+            .all(|group| machine.active().contains(group)));
     }
+    assert_eq!(machine.stat(Stat::GroupsPlaced), 1 + 1 + 3 + 5);
+    assert_eq!(machine.stat(Stat::GroupsHandedOver), 3 * (1 + 3) + 2 * 5);
 }
 
 #[test]
-fn only_the_events_that_differ_are_reprogrammed() {
+fn only_the_kinds_that_have_no_room_are_reprogrammed() {
     let machine = Machine::new(&[]);
     machine.open(Spec::new(Target::Cpu, 1));
-    open(machine, 2, [1, 2, 3]);
-    open(machine, 3, [1, 2, 4, 5]);
-    machine.switch_cgroup(2);
-    assert_eq!(calls_for_switch(machine, 3), 1 + 2);
-    assert_eq!(machine.stat(Stat::RefusedNoTwin), 1);
-}
-
-#[test]
-fn cpu_wide_groups_that_trade_places_get_no_hand_over() {
-    let machine = Machine::new(&[]);
-    let small = machine.open(Spec::new(Target::Cpu, 2));
-    machine.open(Spec::new(Target::Cpu, 6));
-    machine.open(Spec::new(Target::Cgroup(2), 5));
-    for _ in 0..100 {
-        for cgroup in [2, 0] {
-            calls_for_switch(machine, cgroup);
-            machine.run(INTERVAL / 7);
-        }
+    open(machine, 2, [1, 2, 3, 4]);
+    open(machine, 3, [3, 4, 5, 6]);
+    for cgroup in [2, 3, 2] {
+        machine.switch_cgroup(cgroup);
     }
-    assert!(small.running() > 0);
-    assert_eq!(machine.stat(Stat::GroupsHandedOver), 0);
-    assert_ne!(machine.stat(Stat::RefusedUnsupported), 0);
+    for cgroup in [3, 2, 3, 2] {
+        assert!((1..=2).contains(&calls_for_switch(machine, cgroup)));
+    }
 }
 
 #[test]
@@ -98,7 +88,7 @@ fn multiplexing_cgroups_stay_in_step_and_share_alike() {
     let slices = [(2, 130_000), (3, 40_000), (4, 75_000)];
     let groups: Vec<_> = slices
         .iter()
-        .flat_map(|slice| open(machine, slice.0, 0..40))
+        .flat_map(|slice| open(machine, slice.0, 1..=40))
         .collect();
     let (mut switches, mut reprogrammed) = (0, 0);
     while machine.now.get() < 1500 * INTERVAL {

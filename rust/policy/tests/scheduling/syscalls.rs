@@ -4,7 +4,7 @@
 
 use crate::{
     events::Effect,
-    fake::{Caps, Fake, Spec, Target},
+    fake::{Fake, Spec},
     machine::Machine,
 };
 use policy::index::group::{Class, Group, State};
@@ -12,28 +12,28 @@ use policy::index::group::{Class, Group, State};
 impl Machine {
     fn add_event(&'static self, spec: Spec, leader: Option<Fake>) -> Fake {
         let ctx = self.context(spec.is_task());
-        let (cache, clock) = match spec.target {
-            Target::Cgroup(cgroup) => (Some(self.cache(cgroup)), self.cgroup_clock(cgroup)),
-            _ => (None, &ctx.clock),
-        };
         let id = self.opened.replace(self.opened.get() + 1);
-        let event = Fake::new(spec, id, &ctx.index, cache, (clock, &self.driver));
+        let event = Fake::new(spec, id, &ctx.index, self);
         self.events.borrow_mut().push(event);
         self.cgroup_event_enable(event);
         if let Some(leader) = leader {
-            let (group, own) = (leader.0.group_caps.get(), event.0.group_caps.get());
-            leader.0.group_caps.set(Caps {
-                software: group.software && own.software,
-                handover: group.handover && own.handover,
-            });
+            let is_software = leader.is_software() && event.is_software();
+            leader.0.is_software.set(is_software);
             event.0.leader.set(Some(leader));
             leader.0.siblings.borrow_mut().push(event);
-            self.scheduler().group_change(leader);
+            self.group_change(leader);
         } else {
             self.send_to_back(event);
             self.scheduler().event_add(event);
         }
         event
+    }
+
+    fn group_change(&self, event: Fake) {
+        self.unpark(event.leader());
+        if event.is_leader() {
+            self.scheduler().group_change(event);
+        }
     }
 
     fn place(&'static self, group: Fake) {
@@ -63,8 +63,19 @@ impl Machine {
             },
             None,
         );
-        for _ in 1..spec.size {
-            self.add_event(spec.sibling(), Some(group));
+        for n in 1..u32::from(spec.size) {
+            let kind = if spec.kind == 0 || spec.needs_register {
+                spec.kind
+            } else {
+                spec.kind + n
+            };
+            self.add_event(
+                Spec {
+                    kind,
+                    ..spec.sibling()
+                },
+                Some(group),
+            );
         }
         self.install(group);
         group
@@ -112,9 +123,7 @@ impl Machine {
         }
         event.0.state.set(State::Inactive);
         self.cgroup_event_enable(event);
-        if event.is_leader() {
-            self.scheduler().group_change(event);
-        }
+        self.group_change(event);
         let may_run = self.is_running(event.0.spec.is_task()) && self.filter_match(event);
         if may_run && (event.is_leader() || event.leader().state() == State::Active) {
             self.place(event.leader());
@@ -148,7 +157,7 @@ impl Machine {
         }
     }
 
-    fn promote(&'static self, sibling: Fake, caps: Caps) {
+    fn promote(&'static self, sibling: Fake, is_software: bool) {
         if sibling.0.spec.needs_leader {
             if sibling.state() != State::Off {
                 self.note(Effect::SiblingError);
@@ -156,7 +165,7 @@ impl Machine {
             self.event_disable(sibling);
         }
         sibling.0.leader.set(None);
-        sibling.0.group_caps.set(caps);
+        sibling.0.is_software.set(is_software);
         self.send_to_back(sibling);
         match sibling.state() {
             State::Active => {
@@ -178,11 +187,11 @@ impl Machine {
             self.event_disable(event);
             if let Some(leader) = event.0.leader.get() {
                 leader.0.siblings.borrow_mut().retain(|&e| e != event);
-                self.scheduler().group_change(leader);
-                self.promote(event, event.0.group_caps.get());
+                self.group_change(leader);
+                self.promote(event, event.is_software());
             }
             for sibling in event.0.siblings.take() {
-                self.promote(sibling, event.0.group_caps.get());
+                self.promote(sibling, event.is_software());
             }
             self.scheduler().event_del(event);
             self.events.borrow_mut().retain(|&e| e != event);
@@ -203,10 +212,14 @@ impl Machine {
             .for_each(|event| self.close(event));
     }
 
-    pub fn map(&self, event: Fake, mapped: bool) {
+    pub fn map(&'static self, event: Fake, mapped: bool) {
         event.0.mapped.set(mapped);
-        if mapped && event.is_leader() {
-            self.scheduler().group_change(event);
+        if mapped {
+            self.group_change(event);
+        }
+        if mapped && event.is_subscribed() && event.is_hardware() {
+            self.note(Effect::MappedSubscriber);
+            self.resched(event.0.spec.is_task(), event.leader().class());
         }
     }
 }

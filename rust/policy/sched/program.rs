@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Putting one group on the PMU: on the counters of its kinds if it may share, or else on its own.
+//!
+//! Warm counters give way to whoever needs one, and to nobody else.
+
+use super::{
+    ops::PmuOps,
+    slots::{self, Slots},
+};
+use crate::policy::{
+    index::group::{end_wait, Class, Group, Need, State},
+    stat::Stat,
+};
+
+/// Tries to put an inactive group on the PMU. If that fails it can be in any state: see
+/// [`PmuOps::group_sched_in`].
+#[inline(always)]
+pub(super) fn put_on<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
+    let Some(slots) = ctx.slots() else {
+        return ctx.group_sched_in(group);
+    };
+    if !group.may_share() {
+        return add_own(ctx, slots, group);
+    }
+    if ctx.subscribe(group) {
+        ctx.count(Stat::GroupsShared, 1);
+        return true;
+    }
+    start_kinds(ctx, slots, group)
+}
+
+/// [`put_on`], and its bookkeeping. Returns the group's new state.
+#[inline(always)]
+pub(super) fn try_sched_in<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> State {
+    if !put_on(ctx, group) {
+        ctx.count(Stat::GroupsFailed, 1);
+        return group.state();
+    }
+    ctx.count(Stat::GroupsPlaced, 1);
+    end_wait(group);
+    State::Active
+}
+
+/// Those of `counters` that are not among the general ones, which come first.
+fn dedicated(counters: u32) -> u32 {
+    counters & counters.wrapping_add(1)
+}
+
+/// Of the `warm` slots, the one whose loss is most likely to make room for a user of `counters`.
+/// The lowest is taken each time, so that more kinds than counters do not cost all of them.
+fn victim(slots: impl Slots, warm: u32, counters: u32) -> Option<u32> {
+    let first =
+        |wanted: &dyn Fn(u32) -> bool| slots::each(warm).find(|&s| wanted(slots.counters(s)));
+    first(&|its| its == counters)
+        .or_else(|| first(&|its| its & counters != 0 && dedicated(its) == 0))
+        .or_else(|| first(&|_| true))
+}
+
+fn evict<'a>(ctx: &impl PmuOps<'a>, slot: u32) {
+    ctx.count(Stat::CountersEvicted, 1);
+    ctx.stop_counter(slot);
+}
+
+fn usable<'a>(group: impl Group<'a>) -> u32 {
+    let mut usable = 0;
+    group.all_needs(false, |need| {
+        usable |= need.counters;
+        true
+    });
+    usable
+}
+
+/// Gives each event of `group` a counter to itself.
+#[inline(always)]
+fn add_own<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
+    ctx.state().refused.set(0);
+    match slots.running() == 0 || group.size.get() == 0 {
+        true => ctx.group_sched_in(group),
+        false => add_beside_shared(ctx, slots, group),
+    }
+}
+
+#[inline(never)]
+fn add_beside_shared<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
+    // A driver that never moves an event would leave a pinned one on a general counter for good.
+    if group.is_exclusive() || group.class() == Class::Pinned {
+        let its_own = dedicated(usable(group));
+        slots::each(slots.warm())
+            .filter(|&slot| group.is_exclusive() || slots.counters(slot) & its_own != 0)
+            .for_each(|slot| evict(ctx, slot));
+    }
+    let (mut warm, mut may_move) = (slots.warm(), true);
+    while !ctx.group_sched_in(group) {
+        if group.state() != State::Inactive {
+            return false;
+        }
+        if let Some(slot) = victim(slots, warm, usable(group)) {
+            evict(ctx, slot);
+            warm &= !slots::bit(slot);
+        } else if !(core::mem::take(&mut may_move) && ctx.move_counters()) {
+            return false;
+        }
+    }
+    true
+}
+
+/// Starts the counters that `group` lacks, and subscribes it.
+#[inline(never)]
+fn start_kinds<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
+    let has_all = match group.sole_need() {
+        Some(need) => start_kind(ctx, slots, group, need, 0).is_some(),
+        None => start_several(ctx, slots, group),
+    };
+    match has_all {
+        true => ctx.subscribe(group),
+        // The PMU may have more counters than there are slots.
+        false => slots.free().is_none() && add_beside_shared(ctx, slots, group),
+    }
+}
+
+fn start_several<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
+    let mut kept = 0;
+    group.all_needs(false, |need| {
+        kept |= slots.find(slots.running(), need.kind).map_or(0, slots::bit);
+        true
+    });
+    group.all_needs(false, |need| {
+        need.count == 0
+            || slots.find(kept, need.kind).is_some()
+            || start_kind(ctx, slots, group, need, kept)
+                .inspect(|&slot| kept |= slots::bit(slot))
+                .is_some()
+    })
+}
+
+/// Finds a counter for a kind that has none: a free one, or else a warm one that is not `kept`.
+fn start_kind<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    slots: C::Slots,
+    group: C::Group,
+    need: Need,
+    kept: u32,
+) -> Option<u32> {
+    let mut warm = slots.warm() & !kept;
+    let slot = loop {
+        if let Some(slot) = start_on_free(ctx, slots, group, need) {
+            break slot;
+        }
+        let slot = victim(slots, warm, need.counters)?;
+        if slots.counters(slot) == need.counters && ctx.start_counter(slot, group, need.kind) {
+            ctx.count(Stat::CountersEvicted, 1);
+            break slot;
+        }
+        evict(ctx, slot);
+        warm &= !slots::bit(slot);
+    };
+    ctx.count(Stat::CountersStarted, 1);
+    Some(slot)
+}
+
+/// Asking costs as much as programming, so the driver is not asked what it has just refused.
+fn start_on_free<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    slots: C::Slots,
+    group: C::Group,
+    need: Need,
+) -> Option<u32> {
+    let (slot, refused) = (slots.free()?, &ctx.state().refused);
+    let occupants = slots.running() | (u32::from(ctx.active_oncpu()) << slots::SLOTS);
+    let request = (u64::from(need.counters) << u32::BITS) | u64::from(occupants);
+    if refused.get() == request && group.class() == Class::Flexible {
+        return None;
+    }
+    let start = || ctx.start_counter(slot, group, need.kind);
+    let has_started = start() || ctx.move_counters() && start();
+    refused.set(if has_started { 0 } else { request });
+    has_started.then_some(slot)
+}
