@@ -283,6 +283,10 @@ impl<'a> Group<'a> for Leader<'a> {
         }
     }
 
+    fn has_kind(self) -> bool {
+        self.event.kind() != 0
+    }
+
     fn is_subscribed(self) -> bool {
         self.event.is_subscribed()
     }

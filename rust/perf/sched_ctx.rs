@@ -183,6 +183,13 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
         unsafe { bindings::perf_hook_group_subscribe(group.as_ptr()) }
     }
 
+    fn subscribe_singles(&self, groups: &[Leader<'a>]) -> usize {
+        let (cpc, count) = (self.epc.cpc().raw.as_ptr(), groups.len() as u32);
+        // SAFETY: A `Leader` is a pointer to a valid event whose context is locked, and there are at
+        // least `count`. The core checks the rest.
+        unsafe { bindings::perf_hook_task_subscribe(cpc, groups.as_ptr().cast(), count) as usize }
+    }
+
     fn start_counter(&self, slot: u32, group: Leader<'a>, kind: Kind) -> bool {
         let mut members = group.event().members();
         let event = members.find(|event| event.kind() == kind && event.state() != State::Off);

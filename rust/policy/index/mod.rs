@@ -66,6 +66,8 @@ pub struct Index<'a, G: Group<'a>> {
     pub(crate) obstacle: Cell<Status>,
     /// The view at the end of that walk, while counters are shared.
     pub(crate) view: Cell<View>,
+    /// How many groups have run in the last turn.
+    pub(crate) served: Cell<u16>,
     /// How many turns have ended. It wraps.
     pub(crate) turns: Cell<u16>,
 }
@@ -90,6 +92,7 @@ impl<'a, G: Group<'a, Tree: Default>> Default for Index<'a, G> {
             rate: Cell::new(u16::MAX / 2),
             obstacle: Cell::new(Status::Waiting),
             view: Cell::new(View::UNKNOWN),
+            served: Cell::new(0),
             turns: Cell::new(0),
         }
     }

@@ -107,8 +107,12 @@ pub trait PmuOps<'a> {
     /// Takes a group off the PMU, if it is on. Any member that has a disable pending is then off,
     /// the leader too. After the CPU's last enabled cgroup event, no cgroup counts as running.
     fn group_sched_out(&self, group: Self::Group);
-    /// Puts an inactive group that may share on the counters of its kinds, if they are all running.
+    /// Puts an inactive group on the counters of its kinds, if they are all running and its enabled
+    /// members may share.
     fn subscribe(&self, group: Self::Group) -> bool;
+    /// [`Self::subscribe`] for a task's flexible groups, up to one that has siblings, is not inactive,
+    /// or fails. Returns how many went on.
+    fn subscribe_singles(&self, groups: &[Self::Group]) -> usize;
     /// Asks the driver to count `kind`, which an enabled member of the inactive `group` has, in a free
     /// slot or in a warm one with the same counters. The slot is then warm.
     fn start_counter(&self, slot: u32, group: Self::Group, kind: Kind) -> bool;

@@ -179,6 +179,17 @@ pub(super) fn pinned_unshared<'a>(ctx: &impl PmuOps<'a>) -> Table {
 
 /// Whether the driver would see fewer pinned events with `group` than it would under the C core.
 #[cold]
-pub(super) fn involves_sharing<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
-    group.may_share() || on_pmu(ctx, Class::Pinned).any(|other| other.is_subscribed())
+pub(super) fn involves_sharing<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    slots: C::Slots,
+    group: C::Group,
+) -> bool {
+    let mut taken = 0;
+    let mut is_alone = |need: Need| {
+        let slot = slots.find(slots.running() & !taken, need.kind);
+        taken |= slot.map_or(0, slots::bit);
+        need.count == 0 || slot.is_some()
+    };
+    let mut subscribers = on_pmu(ctx, Class::Pinned).filter(|other| other.is_subscribed());
+    group.may_share() || !subscribers.all(|other| other.all_needs(false, &mut is_alone))
 }

@@ -9,7 +9,10 @@ use super::{
     slots::{self, Slots},
 };
 use crate::policy::{
-    index::group::{end_wait, Class, Group, Need, State},
+    index::{
+        group::{end_wait, Class, Group, Need, State},
+        queue::Queue,
+    },
     stat::Stat,
 };
 
@@ -28,6 +31,42 @@ pub(super) fn put_on<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
         return true;
     }
     start_kinds(ctx, slots, group)
+}
+
+/// [`put_on`] for each inactive group of `queue`, up to one that is exclusive or finds no room.
+/// Returns whether there was none.
+#[inline(always)]
+pub(super) fn put_all_on<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>) -> bool {
+    if ctx.is_task() && ctx.slots().is_some_and(|slots| slots.running() != 0) && resume(ctx, queue)
+    {
+        return true;
+    }
+    let mut groups = queue.groups().filter(|g| g.state() == State::Inactive);
+    groups.all(|group| {
+        let is_on = !group.is_exclusive() && put_on(ctx, group);
+        ctx.count(Stat::GroupsPlaced, is_on.into());
+        is_on
+    })
+}
+
+/// A task mostly finds the counters that it left. Returns whether it has, for all of `queue`.
+#[inline(always)]
+fn resume<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>) -> bool {
+    const AT_ONCE: usize = 8;
+
+    let Some(first) = queue.list().first().filter(|first| first.has_kind()) else {
+        return false;
+    };
+    let (mut groups, mut next, mut count) = ([first; AT_ONCE], Some(first), 0usize);
+    for place in &mut groups {
+        let Some(group) = next else { break };
+        (*place, next) = (group, queue.list().after(group));
+        count = count.saturating_add(1);
+    }
+    let done = ctx.subscribe_singles(groups.get(..count).unwrap_or_default());
+    ctx.count(Stat::GroupsShared, done as u64);
+    ctx.count(Stat::GroupsPlaced, done as u64);
+    done == count && next.is_none()
 }
 
 /// [`put_on`], and its bookkeeping. Returns the group's new state.

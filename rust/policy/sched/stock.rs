@@ -25,14 +25,19 @@ pub(super) fn walk_pinned<'a>(ctx: &impl PmuOps<'a>) {
     if merge.is_empty() || !begin(ctx) {
         return;
     }
-    let (mut full, mut unshared) = (false, ctx.slots().map(|_| pinned_unshared(ctx)));
+    let (mut full, mut unshared) = (
+        false,
+        ctx.slots().map(|slots| (slots, pinned_unshared(ctx))),
+    );
     for (_, group) in merge {
         match group.state() {
             State::Off | State::Active => {}
             State::Inactive => {
-                let mut fits = || {
-                    unshared.as_mut().is_none_or(|table| table.admit(group))
-                        || !involves_sharing(ctx, group)
+                let mut fits = || match unshared.as_mut() {
+                    Some((slots, table)) => {
+                        table.admit(group) || !involves_sharing(ctx, *slots, group)
+                    }
+                    None => true,
                 };
                 let allowed = group.is_software() || !full && !conflicts(ctx, group) && fits();
                 if !allowed || try_sched_in(ctx, group) == State::Inactive {

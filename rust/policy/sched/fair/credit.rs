@@ -107,7 +107,7 @@ fn sort_in<'a, G: Group<'a>>(queue: Queue<G>, group: G, hint: Option<G>, searche
 /// For how long the groups of `queue` have competed in this turn. It takes longer than two intervals
 /// only if nobody was waiting.
 fn competed<'a, G: Group<'a>>(queue: Queue<G>, interval: Interval) -> Coarse {
-    queue.elapsed().min(interval.0 << 1)
+    queue.elapsed().min(interval.length << 1)
 }
 
 /// Brings the account of one group up to date in the middle of a turn, since it was just enabled.
@@ -158,6 +158,7 @@ pub(super) fn settle<'a>(ctx: &impl PmuOps<'a>) -> Option<i32> {
     index.is_turn_cut.set(false);
     index.turns.set(index.turns.get().wrapping_add(1));
     let interval = Interval::of(ctx);
+    index.served.set(0);
     let (mut lead, mut grace_is_over) = (None, false);
     for_each_queue(ctx, Class::Flexible, |_, queue| {
         let (head, elapsed, turn) = (&queue.holder.head, queue.elapsed(), interval.turn(queue));
@@ -193,6 +194,7 @@ fn charge_touched<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, turn: Coar
     queue.set(Mark::Reviewed, false);
     let now = queue.holder.head.competed.get();
     let (mut lead, mut hint, mut searches) = (None, None, SEARCHES);
+    let mut served = ctx.index().served.get();
     for group in list.iter() {
         if left == 0 {
             break;
@@ -222,7 +224,9 @@ fn charge_touched<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, turn: Coar
             sort_in(queue, group, hint.replace(group), &mut searches);
         }
         lead = lead.or(had_turn.then_some(group));
+        served = served.saturating_add(had_turn.into());
     }
+    ctx.index().served.set(served);
     lead.map(|group| queue.credit(group))
 }
 
@@ -247,14 +251,14 @@ fn find_overdue<'a, C: PmuOps<'a>>(ctx: &C, interval: Interval) {
             let groups = queue
                 .groups()
                 .filter(|&g| competes(&g) && wait(queue, g) >= least_wait);
-            turns = groups.fold(turns, |turns, _| turns.saturating_add(interval.0));
+            turns = groups.fold(turns, |turns, _| turns.saturating_add(interval.length));
         });
         turns
     };
     let round = turns_of(0);
     let spare = round
         .saturating_sub(turns_of(round))
-        .saturating_sub(interval.0.saturating_add(interval.0 / 4));
+        .saturating_sub(interval.length.saturating_add(interval.length / 4));
     let limit = round.saturating_add(spare);
     for_each_queue(ctx, Class::Flexible, |_, queue| {
         let list = queue.list();

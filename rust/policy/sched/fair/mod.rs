@@ -16,7 +16,7 @@ use super::{
         sched_out_all, PmuOps,
     },
     plan::{occupants, occupants_on_arrival, Plan},
-    program::put_on,
+    program::put_all_on,
     slots::Slots,
 };
 use crate::policy::{
@@ -37,15 +37,7 @@ fn sched_in_all<'a>(ctx: &impl PmuOps<'a>) -> bool {
     let (mut may_run, mut all_on) = (None, true);
     for_each_queue(ctx, Class::Flexible, |_, queue| {
         if all_on && *may_run.get_or_insert_with(|| begin(ctx)) {
-            all_on = !ctx.is_exclusive()
-                && queue.groups().all(|group| {
-                    if group.state() != State::Inactive {
-                        return true;
-                    }
-                    let is_on = !group.is_exclusive() && put_on(ctx, group);
-                    ctx.count(Stat::GroupsPlaced, is_on.into());
-                    is_on
-                });
+            all_on = !ctx.is_exclusive() && put_all_on(ctx, queue);
         }
     });
     all_on
@@ -139,7 +131,7 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
         note_fragments(cpu, task);
     }
     let cpu = cpu.filter(|cpu| task_first || cpu.rotate_necessary());
-    let interval = Interval::of(ctx).0;
+    let interval = Interval::of(ctx).length;
     let length = turn.length.min(interval);
 
     // The stagger takes less than an eighth off a turn.

@@ -17,6 +17,8 @@ use crate::policy::{
 /// The policy reprograms the PMU no more often than this of its own accord. A rotation takes
 /// about 3% of it.
 pub(crate) const SHORTEST: Coarse = (250_000 / COARSE_NS) as Coarse;
+/// That is with so many groups on the PMU. When more share it, the shortest turn grows in step.
+const USUAL_GROUPS: u16 = 8;
 /// The longest interval that counts. Dozens of them fit in an `i32`.
 const LONGEST: u64 = 1 << 24;
 /// A first turn is this part of an interval.
@@ -28,11 +30,18 @@ const GROWTH: u32 = 192;
 
 /// The multiplexing interval.
 #[derive(Clone, Copy)]
-pub(crate) struct Interval(pub(crate) Coarse);
+pub(crate) struct Interval {
+    pub(crate) length: Coarse,
+    shortest_turn: Coarse,
+}
 
 impl Interval {
     pub(crate) fn of<'a>(ctx: &impl PmuOps<'a>) -> Self {
-        Self((ctx.interval() / COARSE_NS).clamp(1, LONGEST) as Coarse)
+        let rotations = Coarse::from(ctx.index().served.get() / USUAL_GROUPS).max(1);
+        Self {
+            length: (ctx.interval() / COARSE_NS).clamp(1, LONGEST) as Coarse,
+            shortest_turn: SHORTEST * rotations,
+        }
     }
 
     /// The length of the turn that `queue` is in.
@@ -40,17 +49,18 @@ impl Interval {
     pub(crate) fn turn<'a, G: Group<'a>>(self, queue: Queue<G>) -> Coarse {
         let age = u64::from(queue.holder.head.age.get());
         if age >= (STEPS * GROWTH).into() {
-            return self.0;
+            return self.length;
         }
-        let grown = u64::from(self.0).saturating_mul(age * age) / u64::from(STEPS * GROWTH).pow(2);
-        let first = (self.0 / FIRST).max(SHORTEST);
-        first.saturating_add(grown as Coarse).min(self.0)
+        let grown =
+            u64::from(self.length).saturating_mul(age * age) / u64::from(STEPS * GROWTH).pow(2);
+        let first = (self.length / FIRST).max(self.shortest_turn);
+        first.saturating_add(grown as Coarse).min(self.length)
     }
 
     /// `time` in the units of a queue's `age`.
     pub(crate) fn steps(self, time: Coarse) -> u16 {
         let steps = u64::from(time).saturating_mul(STEPS.into());
-        let steps = steps.checked_div(self.0.into()).unwrap_or(0);
+        let steps = steps.checked_div(self.length.into()).unwrap_or(0);
         steps.try_into().unwrap_or(u16::MAX)
     }
 }

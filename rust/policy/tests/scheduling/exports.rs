@@ -179,6 +179,15 @@ impl PmuOps<'static> for Epc {
         self.machine.group_subscribe(group)
     }
 
+    fn subscribe_singles(&self, groups: &[Fake]) -> usize {
+        assert!(self.is_task);
+        let goes_on = |group: &&Fake| {
+            let is_single = group.is_hardware() && group.members().count() == 1;
+            is_single && group.state() == State::Inactive && self.subscribe(**group)
+        };
+        groups.iter().take_while(goes_on).count()
+    }
+
     fn start_counter(&self, slot: u32, group: Fake, kind: Kind) -> bool {
         self.assert_may_start(group);
         let mut enabled = group.members().filter(|event| event.state() != State::Off);

@@ -340,6 +340,10 @@ impl Group<'static> for Fake {
         self.count_hardware() != 0 && !self.is_exclusive() && self.members().all(may_share)
     }
 
+    fn has_kind(self) -> bool {
+        self.kind() != 0
+    }
+
     fn is_subscribed(self) -> bool {
         self.0.subscribed.get()
     }

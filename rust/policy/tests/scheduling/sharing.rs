@@ -121,9 +121,13 @@ impl Machine {
     }
 
     pub fn group_subscribe(&'static self, group: Fake) -> bool {
-        assert!(self.shared.is_on.get() && self.is_paused() && group.may_share());
+        assert!(self.shared.is_on.get() && self.is_paused());
         let members = || group.members().filter(|event| event.state() != State::Off);
-        if members().any(|event| event.is_hardware() && self.slot_of(event).is_none()) {
+        let can_share = |event: Fake| match event.is_hardware() {
+            true => self.slot_of(event).is_some() && !event.is_mapped(),
+            false => !event.0.spec.sampling,
+        };
+        if group.is_exclusive() || !members().all(can_share) {
             return false;
         }
         let is_resident = !group.0.spec.is_task()
