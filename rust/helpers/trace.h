@@ -9,6 +9,9 @@
 
 #include "sched.h"
 
+#define counters_in_use(cpc) \
+	((cpc)->active_oncpu + ((cpc)->shared ? hweight32((cpc)->shared->live) : 0))
+
 TRACE_EVENT(rust_perf_sched_in,
 	TP_PROTO(const struct perf_cpu_pmu_context *cpc,
 		 const struct perf_event_pmu_context *epc, bool pinned),
@@ -23,7 +26,7 @@ TRACE_EVENT(rust_perf_sched_in,
 	TP_fast_assign(
 		__assign_str(pmu);
 		__entry->pid = rust_perf_context_pid(epc->ctx);
-		__entry->counters = cpc->active_oncpu;
+		__entry->counters = counters_in_use(cpc);
 		__entry->pinned = pinned;
 		__entry->waiting = epc->rotate_necessary;
 	),
@@ -42,7 +45,7 @@ TRACE_EVENT(rust_perf_rotate,
 	TP_fast_assign(
 		__assign_str(pmu);
 		__entry->next_ns = next;
-		__entry->counters = cpc->active_oncpu;
+		__entry->counters = counters_in_use(cpc);
 	),
 	TP_printk("pmu=%s counters=%d next_ns=%lld", __get_str(pmu),
 		  __entry->counters, __entry->next_ns)
@@ -62,7 +65,7 @@ TRACE_EVENT(rust_perf_cgroup_switch,
 		__assign_str(pmu);
 		__assign_str(way);
 		__entry->cgroup = IS_ENABLED(CONFIG_CGROUP_PERF) ? rust_perf_cgroup_id(cgrp) : 0;
-		__entry->counters = cpc->active_oncpu;
+		__entry->counters = counters_in_use(cpc);
 	),
 	TP_printk("pmu=%s cgroup=%llu counters=%d way=%s", __get_str(pmu),
 		  __entry->cgroup, __entry->counters, __get_str(way))

@@ -13,13 +13,16 @@ show() {
 }
 
 perf_stat() {
-	printf '\n--- Multiplexed: 10 events on 6 counters and the cycle counter\n'
-	events=cycles,cycles:u,cycles:k,instructions,instructions:u,instructions:k
-	show "perf stat -e $events -e '{cycles:u,instructions:u},{cycles:k,instructions:k}' \\
-    md5sum /usr/bin/perf"
-	printf '\n--- Per cgroup: two processes pass a message back and forth\n'
-	show "perf stat -a --for-each-cgroup web,db -e instructions,cycles \\
-    perf bench sched pipe -G web,db -l 2000"
+	printf '\n--- Three agents watch two cgroups, whose processes pass a message back and forth\n'
+	agent='perf stat -a --for-each-cgroup web,db -e instructions:u,instructions:k,cycles:u,cycles:k'
+	show "$agent \\
+  $agent \\
+  $agent \\
+  perf bench sched pipe -G web,db -l 5000"
+	printf '\n--- Multiplexed: 10 unlike events on 6 counters and the cycle counter\n'
+	events=cycles,cycles:uh,cycles:kh,instructions,instructions:uh,instructions:kh
+	show "perf stat -e $events \\
+    -e '{cycles:u,instructions:u},{cycles:k,instructions:k}' md5sum /usr/bin/perf"
 	printf '\n--- A mixed group: software, hardware, software\n'
 	show "perf stat -e '{faults,cycles,faults}' -I 100 sha1sum /usr/bin/perf"
 }
@@ -51,7 +54,7 @@ show 'insmod /rust_perf.ko'
 perf_stat
 printf '\n--- What the module did\n'
 show "cat $sysfs/state"
-for counter in sched_ins cgroup_cache_hits rotations groups_placed; do
+for counter in sched_ins cgroup_cache_hits rotations groups_placed groups_shared; do
 	grep "^$counter [1-9]" $sysfs/stats || { echo "$counter is 0: Rust did not run"; exit 1; }
 done
 rmmod rust_perf
@@ -60,4 +63,5 @@ printf '\n======== Instructions that perf adds to a switch, under emulation ====
 printf '%-48s %8s %8s %8s\n' '' C Rust Rust/C
 compare 'Between 2 cgroups, 4 events each' cgroup_switch 2 4 0
 compare 'Among 1,000 cgroups, 4 events each' cgroup_switch 1000 4 0
-compare 'Out of and into a task with 40 events' task_switch 1 40
+compare 'Between such a cgroup and the root' root_switch 1000 4
+compare 'Out of and into a task with 4 events' task_switch 1 4

@@ -150,7 +150,7 @@ class Packages(unittest.TestCase):
     def check_installed(self) -> None:
         info = self.shell(f"modinfo -k {self.release} rust_perf")
         self.assertRegex(info, rf"(?m)^version: +{self.version}$")
-        for parameter in ("policy", "rotation", "task_share", "check"):
+        for parameter in ("policy", "rotation", "task_share", "sharing", "check"):
             self.assertRegex(info, rf"(?m)^parm: +{parameter}:\w")
 
         output = self.guest().output(USE_THE_MODULE)

@@ -58,6 +58,13 @@ void cost_figures(struct cost cost);
  */
 struct perf_event_attr counting(int kind);
 
+/* A cgroup four levels down, as a container's is. */
+char *container(int number);
+/* Opens the same @events on each of @cgroups containers, and returns the first event of number 0. */
+int watch_containers(int cgroups, int events);
+/* Opens @events for each of @cpus, as perf record does, and returns CPU 0's first. */
+int watch_self(int cpus, int events, struct perf_event_attr attr);
+
 /* Starts a process on CPU 0 that only yields, in @cgroup if that is not NULL. */
 void partner_start(const char *cgroup);
 /* Work for measure(): with a partner, each round is two context switches. */
