@@ -89,9 +89,14 @@ impl Plan {
             || self.new_kinds().any(|kind| kind == need.kind)
     }
 
-    /// Whether `group` needs no counter that the plan does not have.
+    /// Whether `group` needs counters, but none that the plan does not have.
     pub(super) fn covers<'a>(&self, slots: impl Slots, group: impl Group<'a>) -> bool {
-        shares(group) && group.all_needs(false, |need| self.has(slots, need))
+        let mut needs_any = false;
+        let has = |need: Need| {
+            needs_any |= need.count != 0;
+            self.has(slots, need)
+        };
+        shares(group) && group.all_needs(false, has) && needs_any
     }
 
     /// The [`kinds::bit`] of each of its kinds.

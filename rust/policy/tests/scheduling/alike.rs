@@ -149,6 +149,18 @@ fn a_shared_counter_moves_to_its_dedicated_one_to_make_room() {
     assert!(general.iter().all(|group| group.state() == State::Active));
 }
 
+#[test]
+fn a_software_leader_runs_without_its_hardware_sibling() {
+    let machine = Machine::new(&[]);
+    (0..7).for_each(|_| _ = machine.open(Spec::new(Target::Cgroup(3), 1)));
+    let leader = machine.open(Spec::new(Target::Cgroup(2), 0));
+    machine.disable(machine.join(leader, of_kind(Target::Cgroup(2), 1)).unwrap());
+    for cgroup in [3, 2] {
+        machine.switch_cgroup(cgroup);
+    }
+    assert_eq!(leader.state(), State::Active);
+}
+
 /// Whether `group` waits although it needs no counter but those that are counting.
 fn waits_for_nothing(machine: &'static Machine, group: Fake) -> bool {
     let is_live = |event: Fake| machine.find(machine.live(), event.kind()).is_some();
