@@ -148,14 +148,13 @@ fn add_beside_shared<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Grou
 #[inline(never)]
 fn start_kinds<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
     let has_all = match group.sole_need() {
+        Some(need) if slots.find(slots.running(), need.kind).is_some() => true,
         Some(need) => start_kind(ctx, slots, group, need, 0).is_some(),
         None => start_several(ctx, slots, group),
     };
-    match has_all {
-        true => ctx.subscribe(group),
-        // The PMU may have more counters than there are slots.
-        false => slots.free().is_none() && add_beside_shared(ctx, slots, group),
-    }
+    // It can be mapped at any moment, and the PMU may have more counters than there are slots.
+    has_all && ctx.subscribe(group)
+        || (has_all || slots.free().is_none()) && add_beside_shared(ctx, slots, group)
 }
 
 fn start_several<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
