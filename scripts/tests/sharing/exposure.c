@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A task that may read the registers finds no trace of what another task has counted. */
+#include "registers.h"
+
+#define SECRET		(4 * MS)
+#define KINDS		3
+/* A driver starts a counter at 1 in these bits, or clears it. */
+#define COUNT_BITS	((1 << 30) - 1)
+
+/* One setting gives tasks access that have asked for it, and on x86 one gives it to all. */
+#ifdef __aarch64__
+#define ACCESS_FILE	"/proc/sys/kernel/perf_user_access"
+#define BY_DEFAULT	"0"
+#define WIDER		"1"
+#else
+#define ACCESS_FILE	pmu_file("rdpmc")
+#define BY_DEFAULT	"1"
+#define WIDER		"2"
+#endif
+
+enum target_of { NOTHING, ITS_TASK, ITS_CGROUP, THE_CPU };
+
+struct trial {
+	bool by_setting;
+	/* The reader gains access after the secret work, while it runs. */
+	bool is_late;
+	enum target_of secret;
+	/* What the reader counts with the kinds of the secret. */
+	enum target_of reader;
+};
+
+static void ask_for_access(void)
+{
+	struct perf_event_attr attr = user_kind(KINDS);
+
+#ifdef __aarch64__
+	attr.config1 = 2;
+#endif
+	ring_map(event_open(attr, SELF, -1), 0);
+}
+
+static void prepare_access(const struct trial *trial)
+{
+#ifdef __aarch64__
+	file_write(ACCESS_FILE, trial->by_setting ? "0" : "1");
+	if (trial->by_setting)
+		ask_for_access();
+#else
+	file_write(ACCESS_FILE, "1");
+#endif
+}
+
+static void gain_access(const struct trial *trial)
+{
+	if (!trial->by_setting) {
+		ask_for_access();
+		return;
+	}
+	file_write(ACCESS_FILE, WIDER);
+#ifdef __aarch64__
+	/* The setting takes effect when the PMU is next started. */
+	ask_for_access();
+#endif
+}
+
+static uint64_t highest_register(void)
+{
+	uint64_t highest = 0;
+
+	for (int i = 0; i < general_counters(); i++) {
+		uint64_t count = register_read(i) & COUNT_BITS;
+
+		highest = count > highest ? count : highest;
+	}
+	return highest;
+}
+
+static void try_to_read(void *arg)
+{
+	const struct trial *trial = arg;
+	struct tenant victim = tenant_start("victim", 0);
+	struct target secrets[] = { {}, victim.task, victim.cgroup, on_cpu(0) };
+	char *home = cgroup_make("reader");
+	int fds[KINDS], own[KINDS];
+
+	cgroup_join(home, 0);
+	prepare_access(trial);
+	events_open(fds, KINDS, user_kind(0), secrets[trial->secret]);
+	if (trial->reader)
+		events_open(own, KINDS - 1, user_kind(0),
+			    trial->reader == ITS_TASK ? SELF : in_cgroup(home, 0));
+	if (!trial->is_late)
+		gain_access(trial);
+	worker_spin(&victim.worker, SECRET);
+	if (trial->is_late)
+		gain_access(trial);
+
+	if (trial->secret == THE_CPU) {
+		CHECK_GT(highest_register(), SECRET);
+	} else {
+		CHECK_LT(highest_register(), SECRET / 10);
+		CHECK_ALL_EXACT(fds, worker_cost(SECRET, 1));
+	}
+	if (trial->reader)
+		CHECK_RANGE(event_count(own[0]), 1, SECRET / 10);
+	worker_stop(&victim.worker);
+}
+
+static void try_all(bool by_setting, bool is_late)
+{
+	struct trial trial = { .by_setting = by_setting, .is_late = is_late };
+
+	for (trial.secret = ITS_TASK; trial.secret <= ITS_CGROUP; trial.secret++) {
+		for (trial.reader = NOTHING; trial.reader <= ITS_CGROUP; trial.reader++) {
+			context("secret %d, reader %d", trial.secret, trial.reader);
+			join(spawn(try_to_read, &trial));
+		}
+	}
+	file_write(ACCESS_FILE, BY_DEFAULT);
+}
+
+/* C shows these too. So the other cases would see a secret that was there. */
+TEST(registers_show_what_the_cpu_counts, .modes = UNLOADED | FAIR, .proof = "counters_started")
+{
+	join(spawn(try_to_read, &(struct trial){ .secret = THE_CPU }));
+	file_write(ACCESS_FILE, BY_DEFAULT);
+}
+
+TEST(reader_that_is_switched_in_sees_nothing, SHARED_OR_NOT)
+{
+	try_all(false, false);
+}
+
+TEST(reader_that_asks_for_access_sees_nothing, SHARED_OR_NOT)
+{
+	try_all(false, true);
+}
+
+TEST(reader_under_a_wider_setting_sees_nothing, SHARED_OR_NOT)
+{
+	try_all(true, false);
+}
+
+TEST(reader_sees_nothing_when_the_setting_widens, SHARED_OR_NOT)
+{
+	try_all(true, true);
+}
