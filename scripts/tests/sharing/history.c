@@ -119,7 +119,8 @@ static void interrupt_sharing(struct history *history, int step)
 	if (history->is_short) {
 		/* A group that was waiting is put on at the next rotation, at the latest. */
 		sleep_ns(20 * MS);
-		ledger_excuse_waits(history);
+		for_each_entry(entry, history)
+			ledger_excuse_wait(entry);
 	}
 	history->is_short = false;
 }

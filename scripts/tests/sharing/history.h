@@ -21,7 +21,8 @@
 /*
  * All events of this actor are inherited, so the core swaps its context with its
  * child's. Which of the two then has an event is not known, so they stay single
- * and are not reset.
+ * and are not reset. Nor do they have inherit_stat: C pairs the events of the two
+ * by their places in lists that differ in order, and so exchanges their counts.
  */
 #define CLONED		0
 
@@ -61,6 +62,7 @@ struct entry {
 	struct target target;
 	struct entry *leader;
 	bool is_enabled;
+	bool is_on_hardware;	/* it is or was in a group with a hardware event */
 	struct ring ring;
 	bool may_own;		/* its group has been mapped, and so given its own counters */
 	uint64_t own;		/* what a reset clears */
@@ -91,8 +93,8 @@ bool is_hardware(const struct entry *entry);
 void trace(const struct history *history, const struct entry *entry, const char *what);
 void ledger_charge(struct history *history, const struct actor *actor, struct act act);
 void ledger_check(struct history *history, struct entry *entry);
-/* Takes the time that each event has waited so far as given. */
-void ledger_excuse_waits(struct history *history);
+/* Takes the time that the event has waited so far as given. */
+void ledger_excuse_wait(struct entry *entry);
 
 /* moves.c: each does nothing if the history has no event or room for it. */
 

@@ -115,13 +115,11 @@ void ledger_check(struct history *history, struct entry *entry)
 	check_times(history, entry, reading.enabled, reading.running);
 }
 
-void ledger_excuse_waits(struct history *history)
+void ledger_excuse_wait(struct entry *entry)
 {
 	struct group_reading times;
 
 	/* Both formats have the times in the same place. Only leaders read groups. */
-	for_each_entry(entry, history) {
-		CHECK_GT(SYS(read(entry->fd, &times, sizeof(times))), 0);
-		entry->waited = times.enabled - times.running;
-	}
+	CHECK_GT(SYS(read(entry->fd, &times, sizeof(times))), 0);
+	entry->waited = times.enabled - times.running;
 }

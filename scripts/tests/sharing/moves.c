@@ -61,6 +61,18 @@ static bool has_lost_its_task(struct history *history, const struct entry *entry
 	return entry->scope == TASK;
 }
 
+/* The core takes a software group off, and installs it on the hardware's PMU as it was opened. */
+static void follow_to_hardware(struct history *history, const struct entry *leader)
+{
+	for_each_entry(entry, history) {
+		if (entry->leader != leader || entry->is_on_hardware)
+			continue;
+		entry->is_on_hardware = true;
+		entry->is_enabled = !entry->attr.disabled;
+		ledger_excuse_wait(entry);
+	}
+}
+
 static void open_entry(struct history *history, struct entry draft)
 {
 	struct entry *entry = any_entry(history, false);
@@ -81,6 +93,9 @@ static void open_entry(struct history *history, struct entry draft)
 	entry->id = event_id(entry->fd);
 	entry->leader = draft.leader ?: entry;
 	trace(history, entry, entry->is_enabled ? "open" : "open disabled");
+	entry->is_on_hardware = is_hardware(entry) || entry->leader->is_on_hardware;
+	if (is_hardware(entry))
+		follow_to_hardware(history, entry->leader);
 }
 
 void move_open(struct history *history)
@@ -97,7 +112,8 @@ void move_open(struct history *history)
 		draft.target = on_task(history->actors[below(history, ACTORS)].worker.pid,
 				       percent(history, 20) ? below(history, CPUS) : -1);
 		draft.attr.inherit = is_cloned(history, &draft) || percent(history, 50);
-		draft.attr.inherit_stat = draft.attr.inherit && percent(history, 50);
+		draft.attr.inherit_stat = draft.attr.inherit && !is_cloned(history, &draft) &&
+					  percent(history, 50);
 	}
 	draft.attr.pinned = percent(history, 15);
 	if (!is_cloned(history, &draft) && percent(history, 40))

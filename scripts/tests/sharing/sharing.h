@@ -9,6 +9,8 @@
 #define JOB		worker_cost(WORK, 1)
 /* More events than any PMU has counters. */
 #define COPIES		12
+/* Twice as many kinds as any of our PMUs holds, at least. */
+#define MAX_KINDS	16
 
 /* For a case whose events need sharing, and for one whose events fit without. */
 #define SHARED		.modes = FAIR, .proof = "groups_shared"

@@ -10,7 +10,6 @@
 
 #define AGENTS		3
 #define LEVELS		4
-#define MAX_KINDS	16
 
 TEST(every_event_runs_if_the_kinds_fit, SHARED)
 {

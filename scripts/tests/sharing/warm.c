@@ -2,8 +2,6 @@
 /* A counter without subscribers gives way, and ends with the last event of its kind. */
 #include "sharing.h"
 
-#define MAX_KINDS	16
-
 /* Half of the counters are left by parked events, and half by a task's. */
 static void check_evicts(struct perf_event_attr attr)
 {
