@@ -25,7 +25,7 @@ struct trial {
 	/* The reader gains access after the secret work, while it runs. */
 	bool is_late;
 	enum target_of secret;
-	/* What the reader counts with the kinds of the secret. */
+	/* What the reader counts with the kinds of the secret: the CPU only afterwards. */
 	enum target_of reader;
 };
 
@@ -65,7 +65,7 @@ static void gain_access(const struct trial *trial)
 
 static uint64_t highest_register(void)
 {
-	uint64_t highest = 0;
+	uint64_t highest = cycle_register_read() & COUNT_BITS;
 
 	for (int i = 0; i < general_counters(); i++) {
 		uint64_t count = register_read(i) & COUNT_BITS;
@@ -80,18 +80,24 @@ static void try_to_read(void *arg)
 	const struct trial *trial = arg;
 	struct tenant victim = tenant_start("victim", 0);
 	struct target secrets[] = { {}, victim.task, victim.cgroup, on_cpu(0) };
+	struct perf_event_attr cycles = user_instructions();
 	char *home = cgroup_make("reader");
 	int fds[KINDS], own[KINDS];
 
 	cgroup_join(home, 0);
 	prepare_access(trial);
 	events_open(fds, KINDS, user_kind(0), secrets[trial->secret]);
-	if (trial->reader)
+	cycles.config = PERF_COUNT_HW_CPU_CYCLES;
+	if (trial->secret != THE_CPU)
+		event_open(cycles, secrets[trial->secret], -1);
+	if (trial->reader == ITS_TASK || trial->reader == ITS_CGROUP)
 		events_open(own, KINDS - 1, user_kind(0),
 			    trial->reader == ITS_TASK ? SELF : in_cgroup(home, 0));
 	if (!trial->is_late)
 		gain_access(trial);
 	worker_spin(&victim.worker, SECRET);
+	if (trial->reader == THE_CPU)
+		events_open(own, KINDS - 1, user_kind(0), on_cpu(0));
 	if (trial->is_late)
 		gain_access(trial);
 
@@ -111,7 +117,7 @@ static void try_all(bool by_setting, bool is_late)
 	struct trial trial = { .by_setting = by_setting, .is_late = is_late };
 
 	for (trial.secret = ITS_TASK; trial.secret <= ITS_CGROUP; trial.secret++) {
-		for (trial.reader = NOTHING; trial.reader <= ITS_CGROUP; trial.reader++) {
+		for (trial.reader = NOTHING; trial.reader <= THE_CPU; trial.reader++) {
 			context("secret %d, reader %d", trial.secret, trial.reader);
 			join(spawn(try_to_read, &trial));
 		}

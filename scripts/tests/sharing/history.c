@@ -9,6 +9,7 @@ enum interruption { SHARING_OFF, POLICY_STOCK, UNLOAD, FALLBACK, LATE_FALLBACK, 
 static void unload(struct history *history)
 {
 	history->groups_shared += module_stat("groups_shared");
+	history->counters_evicted += module_stat("counters_evicted");
 	module_unload();
 }
 
@@ -156,7 +157,8 @@ static void play(struct history *history)
 
 static void play_seeds(bool is_crowded)
 {
-	long first = test_setting("SEED", 1), seeds = test_setting("SEEDS", 3), readings = 0;
+	long first = test_setting("SEED", 1), seeds = test_setting("SEEDS", 3);
+	long readings = 0, evictions = 0;
 
 	actor_calibrate();
 	for (long seed = first; seed < first + seeds; seed++) {
@@ -172,8 +174,10 @@ static void play_seeds(bool is_crowded)
 			CHECK_GT(history.groups_shared, 0);
 		}
 		readings += history.readings;
+		evictions += history.counters_evicted;
 	}
-	note("%ld readings above zero", readings);
+	note("%ld readings above zero, %ld evictions", readings, evictions);
+	CHECK(evictions || !is_crowded || seeds == 1);
 	CHECK_GT(readings, 0);
 }
 

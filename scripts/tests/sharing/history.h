@@ -16,8 +16,8 @@
 #define CGROUPS		6
 #define MAX_EVENTS	48
 #define MAX_MEMBERS	4
-#define KINDS		3
-#define MAX_MAPPED	2
+#define FIRST_LEAF	3
+#define MAX_OWNED	2
 /*
  * All events of this actor are inherited, so the core swaps its context with its
  * child's. Which of the two then has an event is not known, so they stay single
@@ -64,7 +64,7 @@ struct entry {
 	bool is_enabled;
 	bool is_on_hardware;	/* it is or was in a group with a hardware event */
 	struct ring ring;
-	bool may_own;		/* its group has been mapped, and so given its own counters */
+	bool may_own;		/* its group samples, or has been mapped */
 	uint64_t own;		/* what a reset clears */
 	uint64_t of_children;
 	uint64_t waited;	/* while counters were short */
@@ -80,6 +80,7 @@ struct history {
 	struct actor actors[ACTORS];
 	struct entry entries[MAX_EVENTS];
 	uint64_t groups_shared;
+	uint64_t counters_evicted;
 	long readings;
 };
 

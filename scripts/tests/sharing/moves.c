@@ -39,13 +39,31 @@ static bool has_room(struct history *history, int cpu, bool is_pinned)
 	return rivals < general_counters();
 }
 
-static struct perf_event_attr any_attr(struct history *history)
+/*
+ * Two kinds are for anybody, and each task and leaf cgroup has one of its own.
+ * So all do not fit, but the four that run together do, with two counters over.
+ */
+static struct perf_event_attr any_attr(struct history *history, const struct entry *draft)
 {
-	int kind = below(history, KINDS);
+	int kind = below(history, 4);
 
 	if (percent(history, 12))
 		return sw_event(PERF_COUNT_SW_PAGE_FAULTS);
-	return kind ? user_kind(kind) : user_instructions();
+	if (kind >= 2 && draft->scope == TASK)
+		return user_kind(CGROUPS + draft->target.pid % 64);
+	if (kind >= 2 && draft->cgroup >= FIRST_LEAF)
+		return user_kind(draft->cgroup);
+	return kind % 2 ? user_kind(0) : user_instructions();
+}
+
+/* How many counters the groups with samplers or mappings have, if that of @leader is one. */
+static int counters_owned(struct history *history, const struct entry *leader)
+{
+	int owned = 0;
+
+	for_each_entry(entry, history)
+		owned += is_hardware(entry) && (entry->leader == leader || entry->may_own);
+	return owned;
 }
 
 static bool is_cloned(struct history *history, const struct entry *entry)
@@ -100,7 +118,7 @@ static void open_entry(struct history *history, struct entry draft)
 
 void move_open(struct history *history)
 {
-	struct entry draft = { .attr = any_attr(history), .target = on_cpu(1) };
+	struct entry draft = { .target = on_cpu(1) };
 	int choice = below(history, 100);
 
 	if (choice < 45) {
@@ -111,9 +129,17 @@ void move_open(struct history *history)
 		draft.scope = TASK;
 		draft.target = on_task(history->actors[below(history, ACTORS)].worker.pid,
 				       percent(history, 20) ? below(history, CPUS) : -1);
+	}
+	draft.attr = any_attr(history, &draft);
+	if (draft.scope == TASK) {
 		draft.attr.inherit = is_cloned(history, &draft) || percent(history, 50);
 		draft.attr.inherit_stat = draft.attr.inherit && !is_cloned(history, &draft) &&
 					  percent(history, 50);
+	}
+	if (is_hardware(&draft) && percent(history, 5) &&
+	    (!history->is_crowded || counters_owned(history, NULL) < MAX_OWNED)) {
+		draft.attr.sample_period = WORK / 3;
+		draft.may_own = true;
 	}
 	draft.attr.pinned = percent(history, 15);
 	if (!is_cloned(history, &draft) && percent(history, 40))
@@ -135,8 +161,8 @@ void move_add_sibling(struct history *history)
 		return;
 
 	draft = (struct entry){
-		.attr = any_attr(history), .scope = leader->scope, .cgroup = leader->cgroup,
-		.target = leader->target, .leader = leader,
+		.attr = any_attr(history, leader), .scope = leader->scope,
+		.cgroup = leader->cgroup, .target = leader->target, .leader = leader,
 	};
 	draft.attr.inherit = leader->attr.inherit;
 	draft.attr.inherit_stat = leader->attr.inherit_stat;
@@ -208,16 +234,6 @@ void move_read(struct history *history)
 	}
 }
 
-/* How many counters the mapped groups have to themselves, if that of @also is one. */
-static int counters_owned(struct history *history, const struct entry *also)
-{
-	int owned = 0;
-
-	for_each_entry(entry, history)
-		owned += is_hardware(entry) && (entry->leader == also->leader || entry->may_own);
-	return owned;
-}
-
 void move_map(struct history *history)
 {
 	struct entry *entry = any_entry(history, true);
@@ -227,7 +243,7 @@ void move_map(struct history *history)
 	if (entry->ring.page) {
 		trace(history, entry, "unmap");
 		ring_unmap(&entry->ring);
-	} else if (!history->is_crowded || counters_owned(history, entry) <= MAX_MAPPED) {
+	} else if (!history->is_crowded || counters_owned(history, entry->leader) <= MAX_OWNED) {
 		trace(history, entry, "map");
 		entry->ring = ring_map(entry->fd, 0);
 		for_each_entry(member, history)
@@ -246,7 +262,7 @@ void move_visit(struct history *history)
 			SYS(read(entry->fd, group, sizeof(group)));
 	}
 	if (has_room(history, cpu, false))
-		close(event_open(any_attr(history), on_cpu(cpu), -1));
+		close(event_open(any_attr(history, &(struct entry){}), on_cpu(cpu), -1));
 }
 
 static void change_cgroup(struct history *history, struct actor *actor)

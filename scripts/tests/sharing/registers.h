@@ -19,4 +19,17 @@ static inline uint64_t register_read(unsigned int index)
 #endif
 }
 
+/* The counter that is for cycles alone, or 0 if there is none. */
+static inline uint64_t cycle_register_read(void)
+{
+#ifdef __aarch64__
+	uint64_t value;
+
+	asm volatile("mrs %0, pmccntr_el0" : "=r"(value));
+	return value;
+#else
+	return __builtin_cpu_is("intel") ? register_read(1 << 30 | 1) : 0;
+#endif
+}
+
 #endif /* REGISTERS_H */
