@@ -7,9 +7,11 @@
 
 #include "history.h"
 
-static long job_overhead[2], child_overhead, round_overhead;
+/* Without a fork, and with one. */
+static long job_overhead[2], round_overhead[2];
+static long child_overhead;
 
-static void __attribute__((noinline)) perform(const struct act *act)
+static void perform(const struct act *act)
 {
 	for (long round = 0; round < act->rounds; round++) {
 		spin(act->count);
@@ -87,20 +89,23 @@ void actor_calibrate(void)
 	struct perf_event_attr attr = user_instructions();
 	struct worker worker = actor_start();
 
-	round_overhead = measure(&worker, attr, 2, false) - measure(&worker, attr, 1, false);
-	for (int forks = 0; forks < 2; forks++)
-		job_overhead[forks] = measure(&worker, attr, 1, forks) - round_overhead;
+	for (int forks = 0; forks < 2; forks++) {
+		long one_round = measure(&worker, attr, 1, forks);
+
+		round_overhead[forks] = measure(&worker, attr, 2, forks) - one_round;
+		job_overhead[forks] = one_round - round_overhead[forks];
+	}
 	child_overhead = measure(&worker, inherited(attr), 1, true) - job_overhead[1] -
-			 2 * round_overhead;
+			 2 * round_overhead[1];
 	worker_stop(&worker);
 }
 
 long actor_cost(struct act act)
 {
-	return job_overhead[act.forks] + act.rounds * (round_overhead + act.count);
+	return job_overhead[act.forks] + act.rounds * (round_overhead[act.forks] + act.count);
 }
 
 long child_cost(struct act act)
 {
-	return act.forks ? child_overhead + act.rounds * (round_overhead + act.count) : 0;
+	return act.forks ? child_overhead + act.rounds * (round_overhead[1] + act.count) : 0;
 }

@@ -41,7 +41,7 @@ void check_exact_at(struct site site, const int *fds, int count, uint64_t value)
 	}
 }
 
-char *fdinfo(int fd, const char *key)
+char *info_field(int fd, const char *key)
 {
 	return text_field(file_read(format("/proc/self/fdinfo/%d", fd)),
 			  format("rust_perf.%s:", key));
@@ -49,7 +49,7 @@ char *fdinfo(int fd, const char *key)
 
 bool is_shared(int fd)
 {
-	char *answer = fdinfo(fd, "shared");
+	char *answer = info_field(fd, "shared");
 
 	if (!strcmp(answer, "yes"))
 		return true;

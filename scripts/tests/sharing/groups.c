@@ -3,8 +3,7 @@
 #include "sharing.h"
 
 /* The close of another cgroup's leader makes the next switch plan anew. */
-TEST(software_leader_runs_without_its_hardware_sibling, .modes = UNLOADED | FAIR,
-     .proof = "cgroup_switches")
+TEST(software_leader_runs_without_its_hardware_sibling, .modes = UNLOADED | FAIR)
 {
 	struct tenant tenant = tenant_start("home", 0), other = tenant_start("other", 0);
 	int closed = group_open(user_kind(0), other.cgroup, 2);
@@ -15,4 +14,5 @@ TEST(software_leader_runs_without_its_hardware_sibling, .modes = UNLOADED | FAIR
 	worker_spin(&tenant.worker, WORK);
 	CHECK_GT(event_count(leader), WORK);
 	CHECK_EQ(share_of(event_read(leader)), 1);
+	CHECK(test_mode == UNLOADED || module_stat("cgroup_switches"));
 }

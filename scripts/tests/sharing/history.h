@@ -84,10 +84,11 @@ struct history {
 	long readings;
 };
 
-#define for_each_entry(each, history)				\
-	for (struct entry *each = (history)->entries;		\
-	     each < (history)->entries + MAX_EVENTS; each++)	\
-		if (each->is_open)
+/* The first open entry after @last, which may be NULL. */
+struct entry *next_entry(struct history *history, struct entry *last);
+
+#define for_each_entry(each, history) \
+	for (struct entry *each = next_entry(history, NULL); each; each = next_entry(history, each))
 
 bool is_hardware(const struct entry *entry);
 /* With TRACE=1, notes what is done to @entry. */

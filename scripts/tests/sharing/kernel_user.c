@@ -62,8 +62,9 @@ TEST(kernel_counter_evicts_and_does_not_share, .modes = MANUAL, .tag = "kernel-u
 		CHECK_EQ(module_stat("counters_evicted"), evicted + 1);
 
 		log = run_shell("dmesg | grep -o 'kernel counter:.*' | tail -n 1", NULL);
-		CHECK_EQ(sscanf(log, "kernel counter: %lu %lu %lu", &got.value, &got.enabled,
-				&got.running), 3);
+		if (sscanf(log, "kernel counter: %lu %lu %lu", &got.value, &got.enabled,
+			   &got.running) != 3)
+			FAIL("the module has logged no count");
 		CHECK_RANGE(got.value, 10 * WORK, 10 * WORK + 2000);
 		CHECK_EQ(got.running, got.enabled);
 		check_exact_at(HERE, fds, kinds, (i + 1) * JOB);

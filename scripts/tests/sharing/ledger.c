@@ -13,6 +13,14 @@ struct group_reading {
 	} member[MAX_MEMBERS];
 };
 
+struct entry *next_entry(struct history *history, struct entry *last)
+{
+	for (int i = last ? last - history->entries + 1 : 0; i < MAX_EVENTS; i++)
+		if (history->entries[i].is_open)
+			return &history->entries[i];
+	return NULL;
+}
+
 bool is_hardware(const struct entry *entry)
 {
 	return entry->attr.type != PERF_TYPE_SOFTWARE;

@@ -12,18 +12,22 @@ struct scene {
 	unsigned int failed;
 };
 
-/* Pinned groups of two kinds on every level, with flexible copies among them. */
+/* Pinned groups of a few kinds on every level, with flexible copies among them. */
 static void scene_open(struct scene *scene)
 {
 	struct target targets[] = {
 		on_cpu(0), in_cgroup(cgroup_make("pod"), 0), scene->tenant.cgroup,
 		scene->tenant.task
 	};
+	struct perf_event_attr attrs[] = {
+		user_kind(0), user_kind(0), user_kind(1), user_instructions(),
+		hw_event(PERF_COUNT_HW_CPU_CYCLES), sampling(user_kind(0), WORK)
+	};
 	struct rng rng = { scene->seed };
 
 	for (int i = 0; i < GROUPS; i++) {
 		struct target target = targets[rng_below(&rng, ARRAY_SIZE(targets))];
-		struct perf_event_attr attr = user_kind(rng_below(&rng, 2));
+		struct perf_event_attr attr = attrs[rng_below(&rng, ARRAY_SIZE(attrs))];
 
 		attr.pinned = rng_percent(&rng, 80);
 		scene->leaders[i] = group_open(attr, target, 1 + rng_below(&rng, 2));

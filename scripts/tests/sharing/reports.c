@@ -80,8 +80,8 @@ TEST(parked_event_holds_no_counter, STARTED)
 	int fd = event_open(user_kind(0), tenant.cgroup, -1);
 
 	worker_spin(&tenant.worker, WORK);
-	CHECK_STR(fdinfo(fd, "status"), "cgroup-not-running");
-	CHECK_STR(fdinfo(fd, "share"), "100.0%");
+	CHECK_STR(info_field(fd, "status"), "cgroup-not-running");
+	CHECK_STR(info_field(fd, "share"), "100.0%");
 	CHECK_STR(cell(fd, STATUS), "cgroup-not-running");
 	CHECK_STR(file_read(MODULE_DEBUGFS "/counters"), "");
 	CHECK(!event_is_running(fd));

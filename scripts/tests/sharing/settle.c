@@ -108,7 +108,8 @@ static uint64_t cross_calls_to_cpu_1(void)
 	uint64_t calls;
 
 	CHECK(row);
-	CHECK_EQ(sscanf(memrchr(table, ':', row - table), ": %*u %lu", &calls), 1);
+	if (sscanf(memrchr(table, ':', row - table), ": %*u %lu", &calls) != 1)
+		FAIL("/proc/interrupts has no column for CPU 1");
 	return calls;
 }
 

@@ -40,7 +40,7 @@ void check_exact_at(struct site site, const int *fds, int count, uint64_t value)
 #define CHECK_EXACT(fd, value)		check_exact_at(HERE, (int []){ fd }, 1, value)
 
 /* The value of "rust_perf.@key". */
-char *fdinfo(int fd, const char *key);
+char *info_field(int fd, const char *key);
 bool is_shared(int fd);
 /* Injects an error, and waits until C has taken over. */
 void fall_back(void);

@@ -153,11 +153,11 @@ TEST(copies_do_not_crowd_out_a_sampler, SHARED)
 
 /*
  * A counter of its own is stopped for a part of each switch, and a shared one
- * runs on. So a subscriber gains or loses a part of a switch, at most.
+ * runs on. So a subscriber gains a part of each: under 1,000 instructions.
  */
 TEST(kernel_mode_is_off_by_less_than_a_switch, .modes = MANUAL)
 {
-	const long rounds = 200, bound_per_round = 3000;
+	const long rounds = 200, bound_per_round = 2000;
 	struct tenant tenant = tenant_start("home", 0), other = tenant_start("other", 0);
 	struct worker both[] = { tenant.worker, other.worker };
 	struct target targets[] = { tenant.task, tenant.cgroup };
