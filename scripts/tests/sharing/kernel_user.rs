@@ -2,7 +2,10 @@
 
 /// Uses the PMU as other parts of the kernel do, for `kernel_user.c`.
 mod kernel_user {
-    use crate::bindings::{perf_event, perf_event_attr};
+    use crate::bindings::{
+        perf_event, perf_event_attr, perf_event_create_kernel_counter, perf_event_read_value,
+        perf_event_release_kernel,
+    };
     use core::ptr::null_mut;
     use kernel::{
         error::{from_err_ptr, to_result},
@@ -20,15 +23,6 @@ mod kernel_user {
             data: *mut c_void,
             wait: c_int,
         ) -> c_int;
-        fn perf_event_create_kernel_counter(
-            attr: *mut c_void,
-            cpu: c_int,
-            task: *mut c_void,
-            overflow: *mut c_void,
-            context: *mut c_void,
-        ) -> *mut c_void;
-        fn perf_event_read_value(event: *mut c_void, enabled: *mut u64, running: *mut u64) -> u64;
-        fn perf_event_release_kernel(event: *mut c_void) -> c_int;
     }
 
     static COUNTER: Atomic<*mut perf_event> = Atomic::new(null_mut());
@@ -57,9 +51,8 @@ mod kernel_user {
         attr[5] = PINNED | EXCLUDE_KERNEL_AND_HV;
         let (attr, task) = (attr.as_mut_ptr().cast(), current!().as_ptr().cast());
         // SAFETY: The words are laid out as a `perf_event_attr`, and the task is running.
-        let event =
-            unsafe { perf_event_create_kernel_counter(attr, -1, task, null_mut(), null_mut()) };
-        COUNTER.store(from_err_ptr(event)?.cast(), Relaxed);
+        let event = unsafe { perf_event_create_kernel_counter(attr, -1, task, None, null_mut()) };
+        COUNTER.store(from_err_ptr(event)?, Relaxed);
         Ok(())
     }
 
@@ -71,16 +64,18 @@ mod kernel_user {
         let (mut enabled, mut running) = (0, 0);
         // SAFETY: `create` made the event, and we have taken the only pointer to it.
         unsafe {
-            let count = perf_event_read_value(event.cast(), &mut enabled, &mut running);
+            let count = perf_event_read_value(event, &mut enabled, &mut running);
             pr_info!("kernel counter: {count} {enabled} {running}\n");
-            to_result(perf_event_release_kernel(event.cast()))
+            to_result(perf_event_release_kernel(event))
         }
     }
 
     pub(super) fn obey(command: &[u8]) -> Result {
         match command {
             // SAFETY: The function is called with interrupts off.
-            b"power" => to_result(unsafe { smp_call_function_single(0, power_cycle, null_mut(), 1) }),
+            b"power" => {
+                to_result(unsafe { smp_call_function_single(0, power_cycle, null_mut(), 1) })
+            }
             b"count" => create(0),
             b"sample" => create(100_000),
             b"release" => release(),
