@@ -16,6 +16,7 @@
 #define CGROUPS		6
 #define MAX_EVENTS	48
 #define MAX_MEMBERS	4
+#define MAX_TRACED	4000
 #define FIRST_LEAF	3
 #define MAX_OWNED	2
 /*
@@ -82,6 +83,8 @@ struct history {
 	uint64_t groups_shared;
 	uint64_t counters_evicted;
 	long readings;
+	char *lines[MAX_TRACED];
+	int traced;
 };
 
 /* The first open entry after @last, which may be NULL. */
@@ -91,8 +94,8 @@ struct entry *next_entry(struct history *history, struct entry *last);
 	for (struct entry *each = next_entry(history, NULL); each; each = next_entry(history, each))
 
 bool is_hardware(const struct entry *entry);
-/* With TRACE=1, notes what is done to @entry. */
-void trace(const struct history *history, const struct entry *entry, const char *what);
+/* With TRACE=1, keeps what is done to @entry, for a failure to print. */
+void trace(struct history *history, const struct entry *entry, const char *what);
 void ledger_charge(struct history *history, const struct actor *actor, struct act act);
 void ledger_check(struct history *history, struct entry *entry);
 /* Takes the time that the event has waited so far as given. */

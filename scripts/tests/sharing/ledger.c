@@ -64,10 +64,20 @@ static char *describe(const struct history *history, const struct entry *entry)
 		      entry->leader - history->entries);
 }
 
-void trace(const struct history *history, const struct entry *entry, const char *what)
+/* Whoever reads our output could run on CPU 1, so nothing is printed before a failure. */
+void trace(struct history *history, const struct entry *entry, const char *what)
 {
-	if (test_setting("TRACE", 0))
-		note("%s%s", what, entry ? format(" %s", describe(history, entry)) : "");
+	if (test_setting("TRACE", 0) && history->traced < MAX_TRACED)
+		history->lines[history->traced++] =
+			format("%s%s", what, entry ? format(" %s", describe(history, entry)) : "");
+}
+
+static void __noreturn fail_with_trace(struct history *history, const struct entry *entry,
+				       const char *fault)
+{
+	for (int i = 0; i < history->traced; i++)
+		note("%s", history->lines[i]);
+	FAIL("%s %s", describe(history, entry), fault);
 }
 
 static void check_value(struct history *history, const struct entry *entry, uint64_t value)
@@ -75,7 +85,7 @@ static void check_value(struct history *history, const struct entry *entry, uint
 	uint64_t expected = entry->own + entry->of_children;
 
 	if (is_hardware(entry) && value != expected)
-		FAIL("%s counted %lu, not %lu", describe(history, entry), value, expected);
+		fail_with_trace(history, entry, format("counted %lu, not %lu", value, expected));
 	history->readings += is_hardware(entry) && value;
 }
 
@@ -86,8 +96,8 @@ static void check_times(struct history *history, const struct entry *entry, uint
 	if (history->is_short || (entry->scope == TASK && entry->target.cpu >= 0))
 		CHECK_LE(running, enabled);
 	else if (enabled - running != entry->waited)
-		FAIL("%s ran %lu of %lu ns, and was short of a counter for %lu",
-		     describe(history, entry), running, enabled, entry->waited);
+		fail_with_trace(history, entry, format("ran %lu of %lu ns, with %lu excused",
+						       running, enabled, entry->waited));
 }
 
 static void check_group(struct history *history, const struct entry *leader, int fd)
