@@ -192,6 +192,21 @@ impl Event<'_> {
         Ok(())
     }
 
+    /// [`Self::enter`] for an event of an adopted context that needs no side-band records. Returns
+    /// `false`, and does nothing, for any other.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::enter`].
+    pub(crate) unsafe fn enter_plainly(self) -> bool {
+        // SAFETY: The event is in its context.
+        let is_plain = self.context().is_adopted() && unsafe { self.side_band_list() }.is_none();
+        if is_plain {
+            self.forget();
+        }
+        is_plain
+    }
+
     /// Returns whether the context is adopted, so that its index must follow.
     ///
     /// # Safety

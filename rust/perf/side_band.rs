@@ -79,7 +79,7 @@ impl Event<'_> {
     ///
     /// The event must be in its context, or just leaving it.
     #[inline(always)]
-    unsafe fn side_band_list(self) -> Option<*mut hlist_head> {
+    pub(super) unsafe fn side_band_list(self) -> Option<*mut hlist_head> {
         // SAFETY: The caller's duty.
         let filters = unsafe { self.has_address_filters() };
         let ctx = self.context();

@@ -99,7 +99,23 @@ extern "C" fn breached() {
 unsafe extern "C" fn event_add(event: *mut perf_event) {
     // SAFETY: The event's context is locked, and its group is in the trees if it leads one.
     let (event, group) = unsafe { (Event::new(event), Leader::if_leading(event)) };
-    // SAFETY: The event has just entered.
+    // SAFETY: The event has just entered, and one of the two takes it in.
+    unsafe {
+        match event.enter_plainly() {
+            true => scheduler::event_add(event, group),
+            false => enter(event, group),
+        }
+    }
+}
+
+/// Apart, so that a fork needs no stack frame for each event.
+///
+/// # Safety
+///
+/// As for [`Event::enter`].
+#[inline(never)]
+unsafe fn enter<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
+    // SAFETY: The caller's duty.
     match unsafe { event.enter() } {
         Ok(()) => scheduler::event_add(event, group),
         Err(fault) => fallback::begin(Reason::Fault(fault)),
@@ -110,7 +126,20 @@ unsafe extern "C" fn event_del(event: *mut perf_event) {
     // SAFETY: The event's context is locked, and its group is still in the trees if it leads
     // one.
     let (event, group) = unsafe { (Event::new(event), Leader::if_leading(event)) };
-    // SAFETY: The event is leaving, and the hook has only begun.
+    if event.context().is_adopted() || event.context().adoption_has_begun() {
+        // SAFETY: The event is leaving, and the hook has only begun.
+        unsafe { leave(event, group) }
+    }
+}
+
+/// Apart, so that an exit needs no stack frame for each event.
+///
+/// # Safety
+///
+/// As for [`Event::leave`].
+#[inline(never)]
+unsafe fn leave<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
+    // SAFETY: The caller's duty.
     match unsafe { event.leave() } {
         Ok(true) => scheduler::event_del(event, group),
         Ok(false) => {}

@@ -49,11 +49,12 @@ pub(super) fn put_all_on<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>) -> 
     })
 }
 
+/// How many of a task's single events go on in one call.
+pub(super) const AT_ONCE: usize = 8;
+
 /// A task mostly finds the counters that it left. Returns whether it has, for all of `queue`.
 #[inline(always)]
 fn resume<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>) -> bool {
-    const AT_ONCE: usize = 8;
-
     let Some(first) = queue.list().first().filter(|first| first.has_kind()) else {
         return false;
     };
@@ -148,8 +149,10 @@ fn add_beside_shared<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Grou
 #[inline(never)]
 fn start_kinds<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
     let has_all = match group.sole_need() {
-        Some(need) if slots.find(slots.running(), need.kind).is_some() => true,
-        Some(need) => start_kind(ctx, slots, group, need, 0).is_some(),
+        Some(need) => {
+            slots.find_running(need.kind).is_some()
+                || start_kind(ctx, slots, group, need, 0).is_some()
+        }
         None => start_several(ctx, slots, group),
     };
     // It can be mapped at any moment, and the PMU may have more counters than there are slots.
@@ -160,7 +163,7 @@ fn start_kinds<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> 
 fn start_several<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
     let mut kept = 0;
     group.all_needs(false, |need| {
-        kept |= slots.find(slots.running(), need.kind).map_or(0, slots::bit);
+        kept |= slots.find_running(need.kind).map_or(0, slots::bit);
         true
     });
     group.all_needs(false, |need| {
@@ -173,7 +176,7 @@ fn start_several<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -
 }
 
 /// Finds a counter for a kind that has none: a free one, or else a warm one that is not `kept`.
-fn start_kind<'a, C: PmuOps<'a>>(
+pub(super) fn start_kind<'a, C: PmuOps<'a>>(
     ctx: &C,
     slots: C::Slots,
     group: C::Group,

@@ -19,7 +19,7 @@ pub fn each(mut mask: u32) -> impl Iterator<Item = u32> {
     })
 }
 
-pub(super) fn bit(slot: u32) -> u32 {
+pub(crate) fn bit(slot: u32) -> u32 {
     1u32.wrapping_shl(slot)
 }
 
@@ -45,5 +45,14 @@ pub trait Slots: Copy {
     /// The slot, among `slots`, that counts `kind`.
     fn find(self, slots: u32, kind: Kind) -> Option<u32> {
         each(slots).find(|&slot| self.kind(slot) == kind)
+    }
+
+    /// [`Self::find`] among all. Slots are taken from the start, and few PMUs need over half.
+    fn find_running(self, kind: Kind) -> Option<u32> {
+        const HALF: u32 = SLOTS / 2;
+
+        (0..HALF)
+            .find(|&slot| self.kind(slot) == kind)
+            .or_else(|| self.find(self.running() >> HALF << HALF, kind))
     }
 }

@@ -4,7 +4,7 @@
 
 use crate::policy::{
     index::{
-        group::{end_wait, Class, Flag, Group, State},
+        group::{end_wait, Class, Flag, Group, Need, State},
         kinds::mix,
         queue::{needs_watching, Mark, Queue, Summary},
     },
@@ -16,7 +16,8 @@ use crate::policy::{
             PmuOps,
         },
         plan::{occupants, Plan},
-        program::{put_on, try_sched_in},
+        program::{put_on, start_kind, try_sched_in, AT_ONCE},
+        slots::{self, Slots},
     },
     settings::Policy,
     stat::Stat,
@@ -140,6 +141,11 @@ fn fill_with_singles<'a>(ctx: &impl PmuOps<'a>) -> bool {
         return false;
     };
     let mut free = queue.summary().usable;
+    if let Some(slots) = ctx.slots().filter(|_| ctx.is_task()) {
+        if !share_singles(ctx, slots, queue, &mut free) {
+            return false;
+        }
+    }
     for group in queue
         .groups()
         .filter(|group| group.state() == State::Inactive)
@@ -150,17 +156,57 @@ fn fill_with_singles<'a>(ctx: &impl PmuOps<'a>) -> bool {
             leave_waiting(ctx);
             break;
         }
-        let need = group
-            .sole_need()
-            .filter(|need| need.count == 1 && need.is_certain);
-        let choice = need.map_or(0, |need| need.counters & free);
-        if choice == 0 || group.is_exclusive() || serve(ctx, group) != State::Active {
-            return false;
+        match plain_need(group, free) {
+            Some(need) if serve(ctx, group) == State::Active => {
+                free &= !highest(need.counters & free)
+            }
+            _ => return false,
         }
-        free &= !highest(choice);
         queue.touch(group);
     }
     true
+}
+
+/// What `group` needs, if that is certainly just one counter, and one of the `free` ones will do.
+fn plain_need<'a>(group: impl Group<'a>, free: u32) -> Option<Need> {
+    let is_plain = |need: &Need| need.count == 1 && need.is_certain && need.counters & free != 0;
+    (group.sole_need().filter(is_plain)).filter(|_| !group.is_exclusive())
+}
+
+/// [`fill_with_singles`] for a task's first events that may share, which go on in one call. Returns
+/// `false` if one of them has not, and `free` is of no use.
+fn share_singles<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    slots: C::Slots,
+    queue: Queue<C::Group>,
+    free: &mut u32,
+) -> bool {
+    let mut inactive = (queue.groups().filter(|g| g.state() == State::Inactive)).peekable();
+    let Some(&first) = inactive.peek().filter(|first| first.may_share()) else {
+        return true;
+    };
+    let (mut groups, mut count, mut found, mut kept) = ([first; AT_ONCE], 0usize, 0usize, 0);
+    for (place, group) in groups.iter_mut().zip(inactive) {
+        let Some(need) = plain_need(group, *free).filter(|_| group.may_share()) else {
+            break;
+        };
+        let running = slots.find_running(need.kind);
+        let Some(slot) = running.or_else(|| start_kind(ctx, slots, group, need, kept)) else {
+            break;
+        };
+        (*place, count) = (group, count.saturating_add(1));
+        found = found.saturating_add(running.is_some().into());
+        kept |= slots::bit(slot);
+        *free &= !highest(need.counters & *free);
+    }
+    let done = ctx.subscribe_singles(groups.get(..count).unwrap_or_default());
+    for &group in groups.iter().take(done) {
+        note_served(group);
+        queue.touch(group);
+    }
+    ctx.count(Stat::GroupsShared, found.min(done) as u64);
+    ctx.count(Stat::GroupsPlaced, done as u64);
+    done == count
 }
 
 #[inline(never)]
