@@ -33,6 +33,27 @@ static const char *const refusals[] = {
 	"user page update of no local group",
 	"start of a timer that is not local",
 	"adoption of an unlocked or empty context",
+	"subscription outside a batch",
+};
+
+/* The calls after those, which are made while counters are shared. */
+static const char *const sharing_refusals[] = {
+	"sched_in of a group that is not inactive",
+	"sched_in of no local group",
+	"sched_in of a group that may not run here",
+	"subscription outside a batch",
+	"start of a counter for no local event that can share",
+	"start of a counter for no local event that can share",
+	"start of a counter that is in use",
+	"start of a counter that is in use",
+	"start of a counter outside a batch",
+	"stop of no warm counter, or outside a batch",
+	"stop of no warm counter, or outside a batch",
+	"stop of no warm counter, or outside a batch",
+	"move of counters outside a batch",
+	"end of no batch",
+	"sched_out outside a batch",
+	"handover between unlike groups",
 };
 
 struct scene {
@@ -94,23 +115,40 @@ static void check_counts(struct scene *scene)
 		CHECK_EQ(event_read(scene->idle[i]).running, 0);
 }
 
+static void check_refused(struct scene *scene, int call, const char *refusal)
+{
+	context("wrong call %d", call);
+	run_shell("dmesg -c", NULL);
+	expect_warning("perf_hook_breach");
+	module_set("task_share", format("%d", call));
+	CHECK_STR(module_get("state"), format("failed: the core refused: %s", refusal));
+	check_counts(scene);
+	sleep_ns(50 * MS);
+	check_counts(scene);
+	CHECK_STR(run_shell("dmesg | grep -c 'hooks misused'", NULL), "1");
+	CHECK_HAS(run_shell("dmesg", NULL), "rust_perf: failed: the core refused");
+}
+
 TEST(wrong_calls_are_refused, .modes = MANUAL, .tag = "misuse")
 {
 	struct scene scene = set_scene();
 
 	for (int i = 0; i < ARRAY_SIZE(refusals); i++) {
-		context("wrong call %d", i + 1);
-		module_load("check=1");
+		module_load("check=1 sharing=off");
 		module_prove("groups_placed");
-		run_shell("dmesg -c", NULL);
-		expect_warning("perf_hook_breach");
-		module_set("task_share", format("%d", i + 1));
-		CHECK_STR(module_get("state"), format("failed: the core refused: %s", refusals[i]));
-		check_counts(&scene);
-		sleep_ns(50 * MS);
-		check_counts(&scene);
-		CHECK_STR(run_shell("dmesg | grep -c 'hooks misused'", NULL), "1");
-		CHECK_HAS(run_shell("dmesg", NULL), "rust_perf: failed: the core refused");
+		check_refused(&scene, i + 1, refusals[i]);
+		module_unload();
+	}
+}
+
+TEST(wrong_calls_on_shared_counters_are_refused, .modes = MANUAL, .tag = "misuse")
+{
+	struct scene scene = set_scene();
+
+	for (int i = 0; i < ARRAY_SIZE(sharing_refusals); i++) {
+		module_load("check=1");
+		module_prove("groups_shared");
+		check_refused(&scene, ARRAY_SIZE(refusals) + i + 1, sharing_refusals[i]);
 		module_unload();
 	}
 }
@@ -118,7 +156,7 @@ TEST(wrong_calls_are_refused, .modes = MANUAL, .tag = "misuse")
 TEST(checking_mode_compares_the_active_lists, .modes = MANUAL, .tag = "misuse")
 {
 	set_scene();
-	module_load("check=1");
+	module_load("check=1 sharing=off");
 	module_prove("groups_placed");
 	module_set("task_share", UNLIST);
 	CHECK_STR(module_get("state"),
@@ -129,7 +167,10 @@ TEST(core_walks_safely_after_a_late_decline, .modes = MANUAL, .tag = "misuse")
 {
 	struct scene scene = set_scene();
 
-	module_load("check=1 task_share=" DECLINE);
+	module_load("check=1 sharing=off task_share=" DECLINE);
 	check_counts(&scene);
 	module_prove("groups_placed");
+	module_set("sharing", "on");
+	check_counts(&scene);
+	module_prove("groups_shared");
 }

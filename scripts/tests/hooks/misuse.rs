@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-/// The wrong calls, in the order of the table in `misuse.c`, which also opens the groups.
+/// The wrong calls, in the order of the tables in `misuse.c`, which also opens the groups.
 mod misuse {
     use super::{Leader, SchedCtx};
     use crate::{
@@ -54,6 +54,14 @@ mod misuse {
                 call();
                 (0..depth).for_each(|_| perf_pmu_disable(pmu));
             };
+            let outside_batch = |call: &dyn Fn()| {
+                let depth = core::mem::take(&mut (*cpc).batch_depth);
+                with_pmu_enabled(call);
+                (*cpc).batch_depth = depth;
+            };
+            let (busy, free) = ((*on).share.slot.into(), PERF_SHARED_SLOTS - 1);
+            let subscribe = |event| _ = perf_hook_group_subscribe(event);
+            let start = |slot, event| _ = perf_hook_counter_start(slot, event);
             let add = |event| _ = perf_hook_group_sched_in(event);
             let hand_over = |from, to| _ = perf_hook_group_try_handover(from, to);
             match ctx.settings().task_share() {
@@ -82,6 +90,24 @@ mod misuse {
                 23 => perf_hook_group_update_userpage(sibling.cast()),
                 24 => perf_hook_start_timer(REMOTE_CPC.load(Relaxed)),
                 25 => perf_hook_request_adopt((&raw mut EMPTY).cast()),
+                26 => subscribe(next),
+                // From here on, counters are shared.
+                27 => subscribe(on),
+                28 => subscribe(remote),
+                29 => subscribe(foreign),
+                30 => outside_batch(&|| subscribe(next)),
+                31 => start(free, on),
+                32 => start(free, remote),
+                33 => start(busy, unlike),
+                34 => start(PERF_SHARED_SLOTS, unlike),
+                35 => outside_batch(&|| start(free, unlike)),
+                36 => perf_hook_counter_stop(busy),
+                37 => perf_hook_counter_stop(free),
+                38 => perf_hook_counter_stop(u32::BITS + busy),
+                39 => outside_batch(&|| _ = perf_hook_counters_move()),
+                40 => outside_batch(&|| perf_hook_batch_end(cpc)),
+                41 => outside_batch(&|| perf_hook_group_sched_out(on)),
+                42 => perf_hook_group_handover(on, next),
                 // No call: the one pinned group vanishes from the core's list.
                 100 => {
                     let (head, entry) = ((*on).active_list.next, &raw mut (*on).active_list);

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
-# A module that makes one wrong call, chosen by task_share, before it adds a group.
-/bindings::perf_hook_group_sched_in(/{
+# A module that makes one wrong call, chosen by task_share, before it puts a group on.
+/bindings::perf_hook_group_\(sched_in\|subscribe\)(/{
 	h
 	i misuse::make_wrong_call(self, group);
 }

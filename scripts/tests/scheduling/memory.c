@@ -44,7 +44,8 @@ TEST(memory_is_only_the_reserved_words, .modes = MANUAL)
 
 	/* The first load also grows caches of the module loader. */
 	module_load("");
-	CHECK_RANGE(reserved("event_bytes"), 1, 128);
+	/* The words of the hooks, and what a subscription to a shared counter needs. */
+	CHECK_RANGE(reserved("event_bytes"), 1, 128 + 64);
 	CHECK_RANGE(reserved("cgroup_bytes_per_cpu"), 1, 64);
 	empty = kernel_bytes();
 	module_unload();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Module parameters and sysfs files: good values, bad values and the rotation switch. */
+/* Module parameters and sysfs files: good values, bad values and what the switches do. */
 #include "pair.h"
 
 struct spelling {
@@ -23,8 +23,15 @@ static const struct setting settings[] = {
 		},
 		{ "maybe", "2", "-1", "o", "onn", "offline", "10", "1x", "on,off" },
 	}, {
+		"sharing", "on",
+		{
+			{ "off", "off" }, { "ON", "on" }, { "Off", "off" }, { "on", "on" },
+			{ "0", "off" }, { "1", "on" },
+		},
+		{ "maybe", "2", "-1", "o", "onn", "offline", "10", "1x", "on,off" },
+	}, {
 		"policy", "fair",
-		{ { "stock", "stock" }, { "fair", "fair" } },
+		{ { "stock", "stock" }, { "fair", "fair" }, { "Stock", "stock" }, { "FAIR", "fair" } },
 		{ "best", "0", "sto", "stocks", "fair,stock" },
 	}, {
 		"task_share", "0",
@@ -50,6 +57,10 @@ TEST(sysfs_takes_good_values, .modes = MANUAL)
 			check_good_value(s->name, &(struct spelling){
 				format("%s\n", good->written), good->shown
 			});
+		for (const struct spelling *good = s->good; good->written; good++)
+			check_good_value(s->name, &(struct spelling){
+				format(" \t%s \r\n", good->written), good->shown
+			});
 	}
 	CHECK_STR(module_get("state"), "attached");
 }
@@ -73,6 +84,8 @@ TEST(sysfs_refuses_bad_values, .modes = MANUAL)
 			for (const char *const *bad = s->bad; *bad; bad++)
 				check_refused(s->name, *bad);
 			check_refused(s->name, "\n");
+			check_refused(s->name, "  ");
+			check_refused(s->name, format("%s %s", s->good[0].written, s->good[1].written));
 			check_refused(s->name, "\xff\xfe");
 			check_refused(s->name, format("%s\n%s", s->good[0].written, s->good[1].written));
 			check_refused(s->name, format("%s%3000s", s->good[0].written, "x"));
@@ -89,6 +102,9 @@ TEST(parameters_take_good_values, .modes = MANUAL)
 			CHECK_STR(module_get(s->name), good->shown);
 			module_unload();
 		}
+		module_load(format("%s=\" %s \"", s->name, s->good[0].written));
+		CHECK_STR(module_get(s->name), s->good[0].shown);
+		module_unload();
 	}
 }
 
@@ -136,6 +152,7 @@ TEST(stats_are_lines_of_name_and_value, .modes = MANUAL)
 	static const char *const promised[] = {
 		"sched_ins", "cgroup_cache_hits", "rotations", "groups_placed",
 		"overflows_handled", "overflows_declined", "rmids_recycled",
+		"groups_handed_over", "groups_shared", "counters_started", "counters_evicted",
 	};
 
 	module_load("");
@@ -143,6 +160,8 @@ TEST(stats_are_lines_of_name_and_value, .modes = MANUAL)
 	/* No event has been opened. */
 	for (int i = 0; i < ARRAY_SIZE(promised); i++)
 		CHECK_EQ(module_stat(promised[i]), 0);
+	CHECK_STR(run_shell("tail -n 3 " MODULE_SYSFS "/stats", NULL),
+		  "groups_shared 0\ncounters_started 0\ncounters_evicted 0");
 }
 
 static bool mux_timer_is_armed(void)
@@ -211,4 +230,32 @@ TEST(rotation_resumes_when_the_module_goes, .modes = MANUAL)
 	module_prove("sched_ins");
 	module_unload();
 	CHECK_EQ(events_served(fds), 12);
+}
+
+/* Nothing rotates, so the events that run are those that got a counter at once. */
+static void check_sharing_switch(const char *name, const char *off, const char *on)
+{
+	int fds[12];
+
+	module_load(format("rotation=off %s=%s", name, off));
+	for (int i = 0; i < 12; i++)
+		fds[i] = event_open(of_kind(instructions(), 0), on_cpu(0), -1);
+	CHECK_EQ(events_served(fds), general_counters());
+	CHECK_EQ(module_stat("groups_shared"), 0);
+	module_set(name, on);
+	CHECK_EQ(events_served(fds), 12);
+	module_set(name, off);
+	CHECK_EQ(events_served(fds), general_counters());
+	module_prove("groups_shared");
+}
+
+TEST(sharing_starts_and_stops, .modes = MANUAL)
+{
+	check_sharing_switch("sharing", "off", "on");
+}
+
+TEST(stock_policy_never_shares, .modes = MANUAL)
+{
+	check_sharing_switch("policy", "stock", "fair");
+	CHECK_STR(module_get("sharing"), "on");
 }
