@@ -44,9 +44,9 @@ TEST(memory_is_only_the_reserved_words, .modes = MANUAL)
 
 	/* The first load also grows caches of the module loader. */
 	module_load("");
-	/* The words of the hooks, and what a subscription to a shared counter needs. */
+	/* The words of the hooks, and what shared counters need. */
 	CHECK_RANGE(reserved("event_bytes"), 1, 128 + 64);
-	CHECK_RANGE(reserved("cgroup_bytes_per_cpu"), 1, 64);
+	CHECK_RANGE(reserved("cgroup_bytes_per_cpu"), 1, 64 + 40);
 	empty = kernel_bytes();
 	module_unload();
 	empty -= kernel_bytes();

@@ -113,7 +113,7 @@ TEST(event_that_disables_itself_stays_off, .proof = "cgroup_switches")
 }
 
 /* The core lets a CPU-wide event join the group of a cgroup. */
-TEST(group_with_a_cpu_wide_member_is_reprogrammed, .proof = "handovers_refused_unsupported")
+TEST(group_with_a_cpu_wide_member_never_resumes, .proof = "cgroup_switches_fast")
 {
 	struct pair pair = pair_start();
 	int leaders[2], members[2];
@@ -127,4 +127,6 @@ TEST(group_with_a_cpu_wide_member_is_reprogrammed, .proof = "handovers_refused_u
 		CHECK_EQ(event_count(leaders[i]), JOB);
 		CHECK_EQ(event_count(members[i]), JOB);
 	}
+	if (test_mode & LOADED)
+		CHECK_EQ(module_stat("groups_handed_over"), 0);
 }

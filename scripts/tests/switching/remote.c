@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* CPU 0 reads, resets and closes the events that CPU 1 is handing over. */
+/* CPU 0 reads, resets and closes the events between which CPU 1 is switching. */
 #include "pair.h"
+#include "resumed.h"
 
 #define TURNS 20000
 
@@ -79,7 +80,7 @@ static void meddle(struct scene *scene, int turns)
 	}
 }
 
-TEST(meddling_leaves_the_other_events_exact, .tag = "smp", .proof = "groups_handed_over")
+TEST(meddling_leaves_the_other_events_exact, .tag = "smp", .proof = "cgroup_switches_fast")
 {
 	struct scene scene = start_switching(10000, TURNS);
 	long job = worker_cost(10000, TURNS);
@@ -91,13 +92,15 @@ TEST(meddling_leaves_the_other_events_exact, .tag = "smp", .proof = "groups_hand
 	CHECK_EQ(event_count(scene.steady[0]), job);
 	CHECK_EQ(event_count(scene.steady[1]), job);
 	CHECK_EQ(event_count(scene.parent), 2 * job);
+	check_resumed(TURNS);
 }
 
-TEST(meddling_sees_no_count_fall_or_jump, .tag = "races", .proof = "groups_handed_over")
+TEST(meddling_sees_no_count_fall_or_jump, .tag = "races", .proof = "cgroup_switches_fast")
 {
 	struct scene scene = start_switching(10000, 1L << 40);
 
 	meddle(&scene, 400);
 	for (int i = 0; i < 2; i++)
 		CHECK_GT(event_count(scene.steady[i]), 0);
+	check_resumed(1);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Seeded sets of events on a tree of cgroups: each counts exactly the work below it. */
 #include "pair.h"
+#include "resumed.h"
 
 #define NODES		9
 #define MAX_PER_NODE	2
@@ -42,7 +43,7 @@ static int open_node(struct rng *rng, int node, struct target target, int *fds)
 	return count;
 }
 
-TEST(parents_equal_the_sum_of_their_children, .proof = "groups_handed_over", .timeout = 3600)
+TEST(parents_equal_the_sum_of_their_children, .proof = "cgroup_switches_fast", .timeout = 3600)
 {
 	int fds[NODES][MAX_PER_NODE], counts[NODES];
 	long first = test_setting("SEED", 1);
@@ -76,4 +77,5 @@ TEST(parents_equal_the_sum_of_their_children, .proof = "groups_handed_over", .ti
 			events_close(fds[n], counts[n]);
 		}
 	}
+	check_resumed(1);
 }

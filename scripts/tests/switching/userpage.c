@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* User pages, and counters read from user space, across hand-overs. */
+/* User pages, and counters read from user space, across cgroup switches. */
 #include <sched.h>
 
 #include "pair.h"
+#include "resumed.h"
 
 #ifdef __aarch64__
 /* Only the events of a task can be read from user space here. */
@@ -55,12 +56,12 @@ static void check_user_read(int fd, struct ring *ring)
 }
 
 /* The case takes the first worker's place, and looks at the pages between its turns. */
-TEST(user_pages_follow_the_counter, .proof = "groups_handed_over")
+TEST(user_pages_follow_the_counter, .proof = "cgroup_switches_fast")
 {
 	struct perf_event_attr readable = user_instructions();
 	struct pair pair = pair_start();
 	struct ring task_ring, rings[2];
-	int task, fds[2];
+	int task, fds[2], unmapped[2];
 
 	file_try_write("/proc/sys/kernel/perf_user_access", "1");
 	readable.config1 = USER_ACCESS;
@@ -69,6 +70,7 @@ TEST(user_pages_follow_the_counter, .proof = "groups_handed_over")
 	for (int i = 0; i < 2; i++) {
 		fds[i] = count_on(pair.cgroup[i]);
 		rings[i] = ring_map(fds[i], 0);
+		unmapped[i] = count_on(pair.cgroup[1]);
 	}
 	cgroup_join(cgroup_make("top/a"), 0);
 	worker_post(&pair.workers[1], SLICE, 100 * ROUNDS);
@@ -96,5 +98,13 @@ TEST(user_pages_follow_the_counter, .proof = "groups_handed_over")
 		CHECK_NEAR(shown.running, told.running, 10 * US);
 	}
 	CHECK_GE(event_count(fds[1]), JOB / 2);
+	/* Like events without a page may share. The worker must not run between the reads. */
+	run_realtime();
+	for (int i = 0; i < 2; i++)
+		CHECK_EQ(event_count(unmapped[i]), event_count(fds[1]));
+	if (test_mode == FAIR)
+		CHECK_GT(module_stat("groups_shared"), 0);
+	else
+		check_resumed(ROUNDS);
 	file_try_write("/proc/sys/kernel/perf_user_access", "0");
 }

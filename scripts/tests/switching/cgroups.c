@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Cgroup switches that keep counters running or hand them over. */
+/* Cgroup switches that keep counters running, for the same events or for like ones. */
 #include "model.h"
 #include "pair.h"
+#include "resumed.h"
 
 /* The two workers of a pair switch about twice a round. */
 #define SWITCHES ROUNDS
@@ -25,7 +26,28 @@ static void check_counted_all(int fd, long expected)
 	CHECK_EQ(share_of(event_read(fd)), 1);
 }
 
-TEST(like_events_hand_over, .proof = "cgroup_switches_fast")
+/* The last column of the event's row in debugfs: its shared counter, or "-". */
+static char *counter_of(int fd)
+{
+	char *row = text_field(file_read(MODULE_DEBUGFS "/events"), format("%lu", event_id(fd)));
+
+	return strrchr(row, ' ') + 1;
+}
+
+static bool have_one_counter(int a, int b)
+{
+	CHECK(strcmp(counter_of(a), "-"));
+	return !strcmp(counter_of(a), counter_of(b));
+}
+
+static bool has_shared(int fd)
+{
+	char *text = file_read(format("/proc/self/fdinfo/%d", fd));
+
+	return strcmp(text_field(text, "rust_perf.shared"), "no");
+}
+
+TEST(like_events_resume, .proof = "cgroup_switches_fast")
 {
 	struct pair pair = pair_start();
 	int singles[2], groups[2];
@@ -44,10 +66,10 @@ TEST(like_events_hand_over, .proof = "cgroup_switches_fast")
 		check_counted_all(groups[i], worker_cost(SLICE - 2000 * i, ROUNDS));
 		CHECK_RANGE(event_read(groups[i]).enabled, 0.97 * JOB, 1.2 * JOB);
 	}
-	check_stat_at_least("groups_handed_over", 2 * SWITCHES);
+	check_resumed(2 * SWITCHES);
 }
 
-TEST(full_hand_over_writes_no_register, .modes = LOADED, .proof = "groups_handed_over")
+TEST(switch_that_resumes_all_writes_no_register, .modes = LOADED, .proof = "cgroup_switches_fast")
 {
 	struct pair pair = pair_start();
 	uint64_t writes;
@@ -58,8 +80,11 @@ TEST(full_hand_over_writes_no_register, .modes = LOADED, .proof = "groups_handed
 	writes = model_pmu_writes();
 	workers_take_turns(pair.workers, 2, 1000, 2000);
 	/* What is left is the few switches to and from this case and kernel threads. */
-	CHECK_LE(model_pmu_writes() - writes, 1000);
-	CHECK_GE(module_stat("groups_handed_over"), 3000);
+	if (resumes())
+		CHECK_LE(model_pmu_writes() - writes, 1000);
+	else
+		CHECK_GE(model_pmu_writes() - writes, 3000);
+	check_resumed(3000);
 }
 
 TEST(cpu_and_ancestor_events_stay_on, .proof = "groups_kept")
@@ -81,7 +106,7 @@ TEST(cpu_and_ancestor_events_stay_on, .proof = "groups_kept")
 }
 
 /* One chain's clock stops at the instant at which the other's starts. */
-TEST(parent_time_is_the_sum_of_its_children, .modes = LOADED, .proof = "groups_handed_over")
+TEST(parent_time_is_the_sum_of_its_children, .modes = LOADED, .proof = "cgroup_switches_fast")
 {
 	struct pair pair = pair_start();
 	int parent = count_on(pair.parent);
@@ -89,9 +114,10 @@ TEST(parent_time_is_the_sum_of_its_children, .modes = LOADED, .proof = "groups_h
 
 	pair_run(&pair);
 	CHECK_EQ(event_read(a).enabled + event_read(b).enabled, event_read(parent).enabled);
+	check_resumed(SWITCHES);
 }
 
-TEST(events_that_differ_in_one_field_keep_their_counters, .proof = "handovers_refused_no_twin")
+TEST(events_that_differ_in_one_field_keep_their_counters, .proof = "cgroup_switches_fast")
 {
 	struct perf_event_attr variants[5];
 	struct pair pair = pair_start();
@@ -117,14 +143,16 @@ TEST(events_that_differ_in_one_field_keep_their_counters, .proof = "handovers_re
 			CHECK_EQ(event_count(b), 0);
 		else if (i >= 3)
 			CHECK_EQ(event_count(b), JOB);
+		if (test_mode == FAIR)
+			CHECK(!have_one_counter(a, b));
 		close(b);
 	}
-	if (test_mode & LOADED)
+	if (test_mode == STOCK)
 		CHECK_EQ(module_stat("groups_handed_over"), 0);
 }
 
-/* Every kind counts the same here, so a wrong hand-over would show only in the module's counter. */
-TEST(groups_that_differ_in_one_member_keep_their_counters, .proof = "handovers_refused_no_twin")
+/* Every kind counts the same here, so only the module can tell who is on the wrong counter. */
+TEST(members_that_differ_keep_their_counters, .proof = "cgroup_switches_fast")
 {
 	struct pair pair = pair_start();
 
@@ -141,18 +169,20 @@ TEST(groups_that_differ_in_one_member_keep_their_counters, .proof = "handovers_r
 			}
 		}
 		pair_run(&pair);
+		for (int m = 0; test_mode == FAIR && m < 3; m++)
+			CHECK_EQ(have_one_counter(fds[0][m], fds[1][m]), m != odd);
 		for (int i = 0; i < 2; i++) {
 			for (int m = 0; m < 3; m++)
 				check_counted_all(fds[i][m], JOB);
 			events_close(fds[i], 3);
 		}
 	}
-	if (test_mode & LOADED)
+	if (test_mode == STOCK)
 		CHECK_EQ(module_stat("groups_handed_over"), 0);
 }
 
 /* The twins come in opposite orders, and one event is there twice. */
-TEST(twins_find_each_other, .proof = "groups_handed_over")
+TEST(twins_find_each_other, .proof = "cgroup_switches_fast")
 {
 	static const int kinds[2][4] = { { 0, 1, 2, 0 }, { 2, 1, 0, 0 } };
 	struct pair pair = pair_start();
@@ -166,15 +196,16 @@ TEST(twins_find_each_other, .proof = "groups_handed_over")
 	for (int i = 0; i < 2; i++)
 		for (int e = 0; e < 4; e++)
 			check_counted_all(fds[i][e], JOB);
-	check_stat_at_least("groups_handed_over", 4 * SWITCHES);
+	check_resumed(4 * SWITCHES);
 }
 
-TEST(only_some_events_match, .proof = "handovers_refused_no_twin")
+/* There are six kinds, for which every PMU has room. */
+TEST(only_some_events_match, .proof = "cgroup_switches_fast")
 {
 	struct pair pair = pair_start();
 	int a_group = group_open(common_list(), pair.cgroup[0], 2);
 	int a_single = count_on(pair.cgroup[0]), b_single = count_on(pair.cgroup[1]);
-	int b_group = group_open(common_list(), pair.cgroup[1], 5);
+	int b_group = group_open(common_list(), pair.cgroup[1], 4);
 	int a_cycles = event_open(hw_event(PERF_COUNT_HW_CPU_CYCLES), pair.cgroup[0], -1);
 
 	pair_run(&pair);
@@ -183,10 +214,10 @@ TEST(only_some_events_match, .proof = "handovers_refused_no_twin")
 	check_counted_all(b_single, JOB);
 	check_counted_all(b_group, JOB);
 	CHECK_RANGE(event_count(a_cycles), JOB, 1.2 * JOB);
-	check_stat_at_least("groups_handed_over", SWITCHES);
+	check_resumed(SWITCHES);
 }
 
-TEST(disabled_member_gets_no_counter, .proof = "groups_handed_over")
+TEST(disabled_member_gets_no_counter, .proof = "cgroup_switches_fast")
 {
 	struct pair pair = pair_start();
 	int members[2];
@@ -201,9 +232,10 @@ TEST(disabled_member_gets_no_counter, .proof = "groups_handed_over")
 	pair_run(&pair);
 	check_counted_all(members[0], 2 * JOB);
 	check_counted_all(members[1], 2 * JOB);
+	check_resumed(SWITCHES);
 }
 
-TEST(multiplexing_cgroups_hand_over, .proof = "rotations")
+TEST(multiplexing_cgroups_follow_each_other, .proof = "rotations")
 {
 	struct pair pair = pair_start();
 	int fds[2][10];
@@ -215,7 +247,11 @@ TEST(multiplexing_cgroups_hand_over, .proof = "rotations")
 		CHECK_EQ(rotated_total(fds[i], 10),
 			 general_counters() * worker_cost(SLICE, 4 * ROUNDS));
 	if (test_mode == FAIR) {
-		check_stat_at_least("groups_handed_over", 4 * SWITCHES * general_counters());
+		/* A group that does not resume subscribes. Most switches start no counter. */
+		CHECK_GT(module_stat("groups_handed_over"), 0);
+		CHECK_GE(module_stat("groups_handed_over") + module_stat("groups_shared"),
+			 4 * SWITCHES * general_counters());
+		CHECK_LE(module_stat("counters_started"), 4 * SWITCHES * general_counters());
 		check_stat_at_least("cgroup_switches_followed", 4 * SWITCHES);
 	} else {
 		check_stat_at_least("cgroup_full_multiplexing", SWITCHES);
@@ -233,7 +269,9 @@ TEST(unlike_cgroups_multiplex_without_loss, .proof = "rotations")
 	for (int i = 0; i < 2; i++)
 		CHECK_EQ(rotated_total(fds[i], 10),
 			 general_counters() * worker_cost(SLICE, 4 * ROUNDS));
-	if (test_mode & LOADED)
+	for (int e = 0; (test_mode & LOADED) && e < 10; e++)
+		CHECK(!has_shared(fds[0][e]) && !has_shared(fds[1][e]));
+	if (test_mode == STOCK)
 		CHECK_EQ(module_stat("groups_handed_over"), 0);
 }
 
@@ -310,7 +348,7 @@ TEST(exclusive_group_takes_the_full_switch, .proof = "cgroup_full_exclusive")
 	CHECK_EQ(event_count(parent), JOB);
 }
 
-TEST(sampling_events_keep_their_own_periods, .proof = "handovers_refused_unsupported")
+TEST(sampling_events_keep_their_own_periods, .proof = "cgroup_switches_fast")
 {
 	struct perf_event_attr attr = user_instructions();
 	struct pair pair = pair_start();
@@ -333,10 +371,12 @@ TEST(sampling_events_keep_their_own_periods, .proof = "handovers_refused_unsuppo
 		CHECK_EQ(samples, JOB / attr.sample_period);
 		check_counted_all(fds[i], JOB);
 	}
+	if (test_mode & LOADED)
+		CHECK_EQ(module_stat("groups_handed_over") + module_stat("groups_shared"), 0);
 }
 
 /* A counter of 32 bits wraps several times, now under one cgroup and now under the other. */
-TEST(counter_wraps_between_hand_overs, .proof = "groups_handed_over")
+TEST(counter_wraps_between_switches, .proof = "cgroup_switches_fast")
 {
 	struct pair pair = pair_start();
 	int a = count_on(pair.cgroup[0]), b = count_on(pair.cgroup[1]);
@@ -344,10 +384,11 @@ TEST(counter_wraps_between_hand_overs, .proof = "groups_handed_over")
 	workers_take_turns(pair.workers, 2, 2 * MS, 1300);
 	check_counted_all(a, worker_cost(2 * MS, 1300));
 	check_counted_all(b, worker_cost(2 * MS, 1300));
+	check_resumed(1300);
 }
 
 /* The workers do little but switch, so the samples fall all over the switch. */
-TEST(nmi_lands_in_a_hand_over, .proof = "groups_handed_over")
+TEST(nmi_lands_in_a_switch, .proof = "cgroup_switches_fast")
 {
 	struct perf_event_attr attr = pinned(instructions());
 	struct pair pair = pair_start();
@@ -367,10 +408,11 @@ TEST(nmi_lands_in_a_hand_over, .proof = "groups_handed_over")
 	periods = event_count(sampler) / attr.sample_period;
 	CHECK_GE(periods, 500);
 	CHECK_RANGE(ring_count(&ring, PERF_RECORD_SAMPLE), 0.99 * periods, periods);
+	check_resumed(8000);
 }
 
 /* The cgroups' events are like some of the CPU's, with which they compete. */
-TEST(cpu_and_cgroup_events_share_counters, .proof = "rotations")
+TEST(cpu_and_cgroup_events_take_turns, .proof = "rotations", .params = "sharing=off")
 {
 	struct pair pair = pair_start();
 	int fds[8 + 5 + 3];
@@ -384,6 +426,28 @@ TEST(cpu_and_cgroup_events_share_counters, .proof = "rotations")
 	for (int i = 0; i < ARRAY_SIZE(fds); i++) {
 		struct reading reading = event_read(fds[i]);
 
+		CHECK_RANGE(reading.value, 0.8 * reading.running, reading.running);
+	}
+}
+
+/* The same events. The CPU's have every kind, and a cgroup's count whenever their kind does. */
+TEST(cpu_and_cgroup_events_share_counters, .modes = FAIR, .proof = "groups_shared")
+{
+	struct pair pair = pair_start();
+	int cpu[8], a[5], b[3];
+
+	events_open(cpu, 8, common_list(), on_cpu(0));
+	events_open(a, 5, common_list(), pair.cgroup[0]);
+	events_open(b, 3, common_list(), pair.cgroup[1]);
+	workers_take_turns(pair.workers, 2, SLICE, 4 * ROUNDS);
+	CHECK_NEAR(rotated_total(cpu, 8),
+		   general_counters() * 2 * worker_cost(SLICE, 4 * ROUNDS), SLICE);
+	for (int i = 0; i < 3; i++)
+		CHECK_NEAR(event_count(a[i]) + event_count(b[i]), event_count(cpu[i]), SLICE);
+	for (int i = 0; i < 5; i++) {
+		struct reading reading = event_read(a[i]);
+
+		CHECK_GT(reading.value, 0);
 		CHECK_RANGE(reading.value, 0.8 * reading.running, reading.running);
 	}
 }
