@@ -2,7 +2,7 @@
 /* Random event attributes, valid and not. */
 #include "stress.h"
 
-/* A few kinds are common, so that cgroups also have twins to hand counters over to. */
+/* A few kinds are common, so that events of all targets and users share counters. */
 #define COMMON_KINDS 3
 
 int tracepoint_id(const char *name)
@@ -46,12 +46,25 @@ static struct perf_event_attr random_hardware(struct user *user)
 {
 	int choice = rng_below(&user->rng, 100);
 
-	if (choice < 12)
+	if (choice < 15)
 		return hw_event(PERF_COUNT_HW_CPU_CYCLES);
-	if (choice < 24 || !user->arena->emulated)
+	if (choice < 35 || !user->arena->emulated)
 		return instructions();
 	return of_kind(instructions(),
-		       rng_below(&user->rng, choice < 36 ? COMMON_KINDS : EVENT_KINDS));
+		       rng_below(&user->rng, choice < 55 ? COMMON_KINDS : EVENT_KINDS));
+}
+
+struct perf_event_attr common_attr(struct user *user)
+{
+	struct perf_event_attr attr = instructions();
+	struct rng *rng = &user->rng;
+
+	if (rng_percent(rng, 25))
+		attr = hw_event(PERF_COUNT_HW_CPU_CYCLES);
+	else if (user->arena->emulated && rng_percent(rng, 60))
+		attr = of_kind(attr, rng_below(rng, COMMON_KINDS));
+	attr.exclude_kernel = user->index == USERS - 1 || rng_percent(rng, 25);
+	return attr;
 }
 
 static struct perf_event_attr random_software(struct user *user)

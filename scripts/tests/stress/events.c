@@ -73,12 +73,15 @@ static int open_on_target(struct event *event, int leader)
 
 static void map(struct user *user, struct event *event)
 {
+	bool was_shared = event->source == HARDWARE && is_shared(event);
 	struct ring *ring = &event->ring;
 
 	ring->length = (1 + rng_below(&user->rng, 3)) * getpagesize();
 	ring->page = mmap(NULL, ring->length, PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
 	if (ring->page == MAP_FAILED)
 		*ring = (struct ring){};
+	else if (was_shared)
+		tally(user->arena, MAPPED_WHILE_SHARED);
 }
 
 /* Any of what a profiler does with a new event. */
@@ -136,6 +139,35 @@ void op_open(struct user *user, struct event *slot)
 	*slot = event;
 	if (event.attr.sample_period)
 		start_sampling(user, slot);
+}
+
+/* Events of one kind that watch this process: through its CPU, a cgroup or itself. */
+void open_alike(struct user *user)
+{
+	struct perf_event_attr attr = common_attr(user);
+	struct event *first = burst_leader(user);
+	struct rng *rng = &user->rng;
+	int cpu = sched_getcpu();
+	const struct target targets[] = {
+		SELF, on_cpu(cpu), { .cpu = cpu, .flags = PERF_FLAG_PID_CGROUP },
+	};
+
+	for (struct event *slot = first; slot < first + BURST_EVENTS; slot++) {
+		struct event event = { .attr = attr, .last_stay = load(user->arena->stay) };
+
+		if (first->fd && rng_percent(rng, 30)) {
+			event.leader = first;
+			event.target = first->target;
+			event.cgroup = first->cgroup;
+		} else {
+			event.target = targets[rng_below(rng, ARRAY_SIZE(targets))];
+			event.cgroup = rng_below(rng, 2);
+			event.attr.pinned = rng_percent(rng, 40);
+		}
+		event.fd = open_on_target(&event, event.leader ? first->fd : -1);
+		if (event.fd >= 0)
+			*slot = event;
+	}
 }
 
 void op_close(struct user *user, struct event *event)
@@ -219,11 +251,8 @@ void op_map(struct user *user, struct event *event)
 		ring_unmap(&event->ring);
 }
 
+/* For what it checks. */
 void op_fdinfo(struct user *user, struct event *event)
 {
-	char *path = format("/proc/self/fdinfo/%d", event->fd), *text = file_read(path);
-
-	CHECK_HAS(text, "flags:");
-	free(text);
-	free(path);
+	is_shared(event);
 }

@@ -9,6 +9,9 @@
 #define RDT_TYPE "/sys/bus/event_source/devices/rust_rdt/type"
 #define RCU_EXPEDITED "/sys/kernel/rcu_expedited"
 #define REPLUG_EVERY 1000
+/* For how many operations the setting "sharing" stays as it is. */
+#define SHARING_ON_FOR 400
+#define SHARING_OFF_FOR 50
 
 /* A job for the process that replugs CPUs. */
 struct replug {
@@ -135,6 +138,7 @@ static const char *random_setting(struct rng *rng, const char **value)
 		{ "policy", "fair" },
 		{ "rotation", "on" }, { "rotation", "on" }, { "rotation", "off" },
 		{ "task_share", "0" }, { "task_share", "50" }, { "task_share", "100" },
+		{ "sharing", "on" }, { "sharing", "off" },
 	};
 	int choice = rng_below(rng, ARRAY_SIZE(settings));
 
@@ -167,6 +171,20 @@ static void disturb_module(struct arena *arena, struct rng *rng, bool may_unload
 	loads++;
 }
 
+static void flip_sharing(struct arena *arena, long done)
+{
+	static long last_flip;
+	char *value = module_get("sharing");
+	bool is_on = !strcmp(value, "on");
+
+	free(value);
+	if (done - last_flip < (is_on ? SHARING_ON_FOR : SHARING_OFF_FOR))
+		return;
+	module_set("sharing", is_on ? "off" : "on");
+	tally(arena, SHARING_FLIPS);
+	last_flip = done;
+}
+
 void machine_start(struct arena *arena)
 {
 	/* Or most operations would pass while a load or an unload waits for grace periods. */
@@ -185,8 +203,10 @@ long machine_disturb(struct arena *arena, struct rng *rng, long done, long wante
 	if (stay != arena->stay)
 		stay_began = done;
 	stay = arena->stay;
-	if (stay % 2)
+	if (stay % 2) {
 		CHECK_STR(module_get("state"), "attached");
+		flip_sharing(arena, done);
+	}
 	/* Even if the loads are behind, each stay has half of its share of the operations. */
 	if (arena->reloads)
 		disturb_module(arena, rng, (loads + 1) * wanted <= arena->reloads * done &&

@@ -16,6 +16,32 @@ static bool may_be_swapped(struct user *user, struct event *event)
 	return event->attr.inherit && !event->target.flags && pid == pids[0];
 }
 
+bool is_shared(const struct event *event)
+{
+	char *path = format("/proc/self/fdinfo/%d", event->fd), *text = file_read(path);
+	bool shared = strstr(text, "rust_perf.shared:\tyes");
+
+	CHECK_HAS(text, "flags:");
+	if (shared)
+		CHECK(event->source == HARDWARE && !event->attr.sample_period &&
+		      !event->attr.exclusive);
+	free(text);
+	free(path);
+	return shared;
+}
+
+static void tally_shared(struct arena *arena, const struct event *event)
+{
+	const struct target *target = &event->target;
+
+	tally(arena, target->flags ? SHARED_IN_CGROUP :
+		     target->pid < 0 ? SHARED_ON_CPU : SHARED_ON_TASK);
+	if ((event->leader ?: event)->attr.pinned)
+		tally(arena, SHARED_PINNED);
+	if (event->leader)
+		tally(arena, SHARED_IN_GROUP);
+}
+
 static void tally_count(struct arena *arena, const struct event *event)
 {
 	static const enum tally by_source[] = {
@@ -50,6 +76,8 @@ static void note_progress(struct user *user, const struct event *event, struct r
 		return;
 	if (grew)
 		tally_count(arena, event);
+	if (grew && event->source == HARDWARE && is_shared(event))
+		tally_shared(arena, event);
 	if (event->source == HARDWARE && ran && enabled > ran + MS)
 		tally(arena, MULTIPLEXED);
 }

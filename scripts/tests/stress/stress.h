@@ -29,6 +29,9 @@ enum tally {
 	RDT_COUNTED, MODULE_TRACED,
 	REPLUGS, LOADS_IN_HOTPLUG, UNLOADS_IN_HOTPLUG,
 	ROTATIONS, QUICK_PLACEMENTS, FAST_SWITCHES, INHERITED, OVERFLOWS,
+	SUBSCRIPTIONS, RESUMED, EVICTIONS, SHARING_FLIPS,
+	SHARED_ON_CPU, SHARED_IN_CGROUP, SHARED_ON_TASK, SHARED_PINNED, SHARED_IN_GROUP,
+	MAPPED_WHILE_SHARED,
 	TALLIES
 };
 
@@ -129,12 +132,16 @@ struct perf_event_attr tracepoint_event(int id);
 bool makes_clones(struct user *user, pid_t pid);
 /* Sets the source and the attributes of an event that has its target and its leader. */
 void choose_attr(struct user *user, struct event *event);
+/* Counts, and is of a kind that many other events have. */
+struct perf_event_attr common_attr(struct user *user);
 uint64_t random_period(struct user *user, const struct event *event);
 void damage_attr(struct rng *rng, struct perf_event_attr *attr);
 
 /* events.c: operations on one of the user's slots, which for all but the first is in use */
 struct event *random_slot(struct user *user);
 void op_open(struct user *user, struct event *event);
+/* Leaves the slots of a burst in use. */
+void open_alike(struct user *user);
 void op_close(struct user *user, struct event *event);
 void op_ioctl(struct user *user, struct event *event);
 void op_toggle(struct user *user, struct event *event);
@@ -144,6 +151,8 @@ void op_fdinfo(struct user *user, struct event *event);
 
 /* readings.c */
 void op_read(struct user *user, struct event *event);
+/* Whether fdinfo says that it shares a counter, or did when it last counted. */
+bool is_shared(const struct event *event);
 void read_records(struct user *user, struct event *event);
 void check_hardware_counted(struct arena *arena);
 

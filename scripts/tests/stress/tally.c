@@ -46,6 +46,19 @@ static const struct {
 				    "contexts_inherited" },
 	[OVERFLOWS]		= { "overflows handled in Rust", 500, MODULE,
 				    "overflows_handled" },
+	[SUBSCRIPTIONS]		= { "groups put on shared counters", 50, FAIR_POLICY,
+				    "groups_shared" },
+	[RESUMED]		= { "groups resumed at a cgroup switch", 5000, FAIR_POLICY,
+				    "groups_handed_over" },
+	[EVICTIONS]		= { "warm counters evicted", 1000, FAIR_POLICY,
+				    "counters_evicted" },
+	[SHARING_FLIPS]		= { "flips of the setting sharing", 2000, MODULE },
+	[SHARED_ON_CPU]		= { "shared counts of a CPU", 5000, FAIR_POLICY },
+	[SHARED_IN_CGROUP]	= { "shared counts of a cgroup", 5000, FAIR_POLICY },
+	[SHARED_ON_TASK]	= { "shared counts of a task", 5000, FAIR_POLICY },
+	[SHARED_PINNED]		= { "shared counts of pinned groups", 5000, FAIR_POLICY },
+	[SHARED_IN_GROUP]	= { "shared counts of siblings", 5000, FAIR_POLICY },
+	[MAPPED_WHILE_SHARED]	= { "events mapped while they shared", 5000, FAIR_POLICY },
 };
 
 void tally(struct arena *arena, enum tally what)

@@ -11,6 +11,39 @@ static void op_burst(struct user *user, struct event *unused)
 		op_open(user, &user->events[LASTING_EVENTS + i]);
 }
 
+/* From any slot on, so that a leader goes before, between or after its siblings. */
+static void end_burst(struct user *user)
+{
+	int first = rng_below(&user->rng, BURST_EVENTS);
+
+	for (int i = first; i < first + BURST_EVENTS; i++) {
+		struct event *event = &user->events[LASTING_EVENTS + i % BURST_EVENTS];
+
+		if (event->fd)
+			op_close(user, event);
+	}
+}
+
+/* The lasting events change too seldom, and wait too much, to share in every way. */
+static void op_alike(struct user *user, struct event *unused)
+{
+	open_alike(user);
+	for (int i = 0; i < BURST_EVENTS; i++) {
+		int slot = LASTING_EVENTS + rng_below(&user->rng, BURST_EVENTS);
+		struct event *event = &user->events[slot];
+
+		op_work(user, NULL);
+		if (!event->fd)
+			continue;
+		op_read(user, event);
+		if (rng_percent(&user->rng, 25))
+			op_map(user, event);
+		else if (rng_percent(&user->rng, 25))
+			op_toggle(user, event);
+	}
+	end_burst(user);
+}
+
 static const struct operation {
 	const char *name;
 	void (*run)(struct user *user, struct event *event);
@@ -34,6 +67,7 @@ static const struct operation {
 	{ "cgroup", op_cgroup, { 18, 3 } },
 	{ "prctl", op_prctl, { 3, 1 } },
 	{ "burst", op_burst, { 28, 0 } },
+	{ "alike", op_alike, { 40, 0 } },
 };
 
 static const struct operation *random_operation(struct user *user)
@@ -47,19 +81,6 @@ static const struct operation *random_operation(struct user *user)
 	for (draw = rng_below(&user->rng, total); draw >= operation->weight[burst]; operation++)
 		draw -= operation->weight[burst];
 	return operation;
-}
-
-/* From any slot on, so that a leader goes before, between or after its siblings. */
-static void end_burst(struct user *user)
-{
-	int first = rng_below(&user->rng, BURST_EVENTS);
-
-	for (int i = first; i < first + BURST_EVENTS; i++) {
-		struct event *event = &user->events[LASTING_EVENTS + i % BURST_EVENTS];
-
-		if (event->fd)
-			op_close(user, event);
-	}
 }
 
 /* The module cannot be unloaded while an event of its own is open. */
