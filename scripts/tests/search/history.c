@@ -84,7 +84,7 @@ static void add_flexible(struct rng *rng, struct history *history, struct group 
 	if (history->count == limit)
 		return;
 	if (group.place == CGROUP && strchr(history->cast, 'b') && rng_percent(rng, 30)) {
-		/* The very same events, so that a cgroup switch can hand counters over. */
+		/* The very same events, so that a cgroup switch can keep their counters. */
 		group.actor = group.actor == ACTOR_A ? ACTOR_B : ACTOR_A;
 		add_group(history, group);
 	} else if (rng_percent(rng, 35)) {
@@ -115,7 +115,7 @@ struct history history_make(long seed, unsigned long without)
 	static const int stays[] = { 0, 0, 0, 0, 0, 0, 3, 17 };
 	static const int task_percents[] = { 0, 0, 35, 35, 100 };
 	static const int constrained_percents[] = { 0, 25, 25, 50 };
-	struct history history = { .seed = seed };
+	struct history history = { .seed = seed, .sharing = seed % 4 };
 	struct rng rng = { seed };
 	int tasks = PICK(&rng, task_percents), constrained = PICK(&rng, constrained_percents);
 	int flexible = 2 + rng_below(&rng, MAX_FLEXIBLE - 1);
@@ -181,6 +181,8 @@ char *history_text(const struct history *history)
 			    history->regular ? "regular" : "random", history->cast,
 			    history->slice / US);
 
+	if (!history->sharing)
+		text = format("%s, sharing off", text);
 	if (history->stay)
 		text = format("%s, migrating every %d", text, history->stay);
 	if (history->exec_step)

@@ -22,12 +22,13 @@ struct record {
 	int wait_ended, idle_ended;	/* the last step of the longest */
 	int rivals;			/* N of the bound on a wait */
 	bool could_fit;			/* beside the pinned groups, at some step */
-	bool was_kept_out;		/* by the pinned groups, at some step */
+	bool was_kept_out;		/* by the pinned groups under C, at some step */
 };
 
 struct trial {
 	const struct history *history;
 	const struct trace *trace, *under_c;
+	bool shares;
 	struct record records[MAX_GROUPS];
 	struct verdict verdict;
 };
@@ -35,6 +36,7 @@ struct trial {
 /* What is on one CPU, or wants to be, during a step. */
 struct demands {
 	uint64_t pinned;
+	uint64_t pinned_under_c;
 	uint64_t cpu_flexible;
 	uint64_t pinned_that_ran, flexible_that_ran;
 	int groups[PRIORITIES];
@@ -58,7 +60,7 @@ static int cpu_of(const struct group *group, struct scene scene)
 }
 
 /* arm64's driver moves no event, so where pinned groups come and go each can split a pair. */
-static bool surely_fits(const struct history *history, uint64_t pinned, uint64_t flexible)
+static uint64_t worst_demand(const struct history *history, uint64_t pinned, uint64_t flexible)
 {
 #ifdef __aarch64__
 	int groups = 0;
@@ -68,7 +70,17 @@ static bool surely_fits(const struct history *history, uint64_t pinned, uint64_t
 	if (groups > 1 && DEMAND_FOR(flexible, PAIR))
 		pinned += DEMAND_FOR(pinned, GENERAL) * (DEMAND(PAIR) - DEMAND(GENERAL));
 #endif
-	return demand_fits(pinned + flexible);
+	return pinned + flexible;
+}
+
+static bool fits(const struct trial *trial, uint64_t demand)
+{
+	return demand_fits(trial->shares ? demand_shared(demand) : demand);
+}
+
+static bool surely_fits(const struct trial *trial, uint64_t pinned, uint64_t flexible)
+{
+	return fits(trial, worst_demand(trial->history, pinned, flexible));
 }
 
 static void add_demand(struct demands *on, const struct group *group, uint64_t demand, bool present,
@@ -93,14 +105,15 @@ static void follow_group(struct trial *trial, int g, int step, uint64_t demand,
 	uint64_t above = group->place == TASK ? on->cpu_flexible : 0;
 	struct gain gain = trial->trace->gains[step][g];
 	struct record *record = &trial->records[g];
-	bool fits = demand_fits(on->pinned + demand), has_room;
+	uint64_t unshared = demand_of(group, members_at(history, group, step));
+	bool has_room;
 
-	record->could_fit |= fits;
-	record->was_kept_out |= !surely_fits(history, on->pinned, demand);
+	record->could_fit |= fits(trial, on->pinned + demand);
+	record->was_kept_out |= !demand_fits(worst_demand(history, on->pinned_under_c, unshared));
 	if (gain.running)
 		return;
 
-	if (surely_fits(history, on->pinned, above + demand))
+	if (surely_fits(trial, on->pinned, above + demand))
 		record->wait += gain.enabled;
 	else
 		record->wait = 0;
@@ -109,7 +122,7 @@ static void follow_group(struct trial *trial, int g, int step, uint64_t demand,
 		record->wait_ended = step;
 	}
 
-	has_room = surely_fits(history, on->pinned_that_ran, on->flexible_that_ran + demand);
+	has_room = surely_fits(trial, on->pinned_that_ran, on->flexible_that_ran + demand);
 	record->idle = has_room ? record->idle + gain.enabled : 0;
 	if (record->idle > record->longest_idle) {
 		record->longest_idle = record->idle;
@@ -129,6 +142,10 @@ static void follow_step(struct trial *trial, int step)
 		const struct group *group = &history->groups[g];
 
 		demands[g] = demand_of(group, members_at(history, group, step));
+		if (group->pinned && is_present(group, scene))
+			on[cpu_of(group, scene)].pinned_under_c += demands[g];
+		if (trial->shares)
+			demands[g] = demand_to_share(demands[g]);
 		add_demand(&on[cpu_of(group, scene)], group, demands[g], is_present(group, scene),
 			   gains[g].running);
 	}
@@ -238,6 +255,7 @@ struct verdict judge(const struct history *history, const struct trace *trace,
 {
 	struct trial trial = { .history = history, .trace = trace, .under_c = under_c };
 
+	trial.shares = history->sharing && trace != under_c;
 	for (int step = 0; step < trace->steps; step++)
 		follow_step(&trial, step);
 	for (int g = 0; g < history->count; g++)

@@ -10,6 +10,9 @@
 /* No PMU here has room for 1 << NEED_BITS events with one need. */
 #define NEED_BITS		3
 
+/* The byte of a demand that no need has. */
+#define OWN_CYCLES		NEEDS
+
 enum answer { UNKNOWN, FITS, REFUSED };
 
 enum need constrained_need(struct rng *rng)
@@ -60,6 +63,23 @@ struct perf_event_attr event_with_need(enum need need, int kind)
 	default:
 		return of_kind(instructions(), kind);
 	}
+}
+
+/* A group with a pair shares nothing. Its other members are general, or for cycles. */
+uint64_t demand_to_share(uint64_t demand)
+{
+	if (DEMAND_FOR(demand, PAIR))
+		demand += DEMAND_FOR(demand, CYCLES) * (DEMAND(OWN_CYCLES) - DEMAND(CYCLES));
+	return demand;
+}
+
+/* General events that compete at one time are all unlike. */
+uint64_t demand_shared(uint64_t demand)
+{
+	for (int need = CYCLES; need < PAIR; need++)
+		if (DEMAND_FOR(demand, need))
+			demand -= (DEMAND_FOR(demand, need) - 1) * DEMAND(need);
+	return demand - DEMAND_FOR(demand, OWN_CYCLES) * (DEMAND(OWN_CYCLES) - DEMAND(CYCLES));
 }
 
 /* The driver checks each new member of a group. The group's task never runs. */

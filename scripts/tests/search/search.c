@@ -10,7 +10,7 @@
 struct tally {
 	int waits, twins, priorities;
 	int broken, broken_by_c;
-	uint64_t rotations;
+	uint64_t rotations, subscriptions;
 };
 
 static void try_history(const struct history *history, struct trace *traces, struct tally *tally)
@@ -20,11 +20,12 @@ static void try_history(const struct history *history, struct trace *traces, str
 
 	context("%s", history_text(history));
 	play(history, 0, under_c);
-	module_load("policy=fair");
+	module_load(format("policy=fair sharing=%d", history->sharing));
 	play(history, under_c->steps, under_fair);
 	CHECK_STR(module_get("state"), "attached");
 	CHECK_GT(module_stat("sched_ins") + module_stat("quick_placements"), 0);
 	tally->rotations += module_stat("rotations");
+	tally->subscriptions += module_stat("groups_shared");
 	module_unload();
 
 	verdict = judge(history, under_fair, under_c);
@@ -59,6 +60,7 @@ TEST(random_histories_keep_the_promises, .modes = MANUAL, .timeout = 86400)
 	CHECK_EQ(tally.broken, 0);
 	if (seeds >= DEFAULT_SEEDS) {
 		CHECK_GT(tally.rotations, 0);
+		CHECK_GT(tally.subscriptions, 0);
 		CHECK_GT(tally.waits, 0);
 		CHECK_GT(tally.priorities, 0);
 		CHECK(tally.broken_by_c);

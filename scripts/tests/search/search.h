@@ -39,6 +39,10 @@ enum need constrained_need(struct rng *rng);
 struct perf_event_attr event_with_need(enum need need, int kind);
 /* Whether the driver takes all of it on an empty PMU. This opens events. */
 bool demand_fits(uint64_t demand);
+/* What one group adds to a sum that is to be given to demand_shared(). */
+uint64_t demand_to_share(uint64_t demand);
+/* What is left of such a sum when like events share a counter. */
+uint64_t demand_shared(uint64_t demand);
 
 /* history.c */
 
@@ -77,6 +81,7 @@ struct history {
 	const char *cast;	/* who runs: 'a', 'b', or '-' for nobody */
 	bool regular;		/* in that order and for equal times, or else at random */
 	long slice;
+	bool sharing;		/* the module's setting */
 	int stay;		/* steps between two migrations, or 0 */
 	int exec_step;		/* before which actor B execs, or 0 */
 	int count;
