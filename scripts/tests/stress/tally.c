@@ -48,7 +48,7 @@ static const struct {
 				    "overflows_handled" },
 	[SUBSCRIPTIONS]		= { "groups put on shared counters", 50, FAIR_POLICY,
 				    "groups_shared" },
-	[RESUMED]		= { "groups resumed at a cgroup switch", 5000, FAIR_POLICY,
+	[RESUMED]		= { "groups resumed at a cgroup switch", 20000, FAIR_POLICY,
 				    "groups_handed_over" },
 	[EVICTIONS]		= { "warm counters evicted", 1000, FAIR_POLICY,
 				    "counters_evicted" },
