@@ -65,9 +65,12 @@ TEST(free_counter_is_used_behind_events_that_pinned_ones_keep_out)
 TEST(free_counters_are_used_behind_an_event_whose_only_counter_is_taken)
 {
 	struct perf_event_attr reference = hw_event(PERF_COUNT_HW_REF_CPU_CYCLES);
+	struct perf_event_attr holder = reference;
 	struct lineup *lineup = lineup_start(1);
 
-	event_open(reference, on_cpu(0), -1);
+	/* Or the others would share its counter. */
+	holder.exclude_kernel = 1;
+	event_open(holder, on_cpu(0), -1);
 	check_blocked_front(lineup, reference, lineup->pair.task[0]);
 }
 #endif

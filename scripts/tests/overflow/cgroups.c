@@ -82,8 +82,7 @@ TEST(nmi_lands_in_the_reload_of_a_hand_over, .tag = "handover", .modes = MANUAL)
 }
 
 /* It overflows on the way to the switch, or during the other cgroup's turn. */
-TEST(shared_counter_overflows_around_a_switch, .tag = "intel", .modes = FAIR,
-     .proof = "groups_shared")
+TEST(shared_counter_overflows_at_a_switch, .tag = "intel", .modes = FAIR, .proof = "groups_shared")
 {
 	switch_before_overflow(1, WORK);
 }

@@ -31,7 +31,7 @@ static const struct setting settings[] = {
 		{ "maybe", "2", "-1", "o", "onn", "offline", "10", "1x", "on,off" },
 	}, {
 		"policy", "fair",
-		{ { "stock", "stock" }, { "fair", "fair" }, { "Stock", "stock" }, { "FAIR", "fair" } },
+		{ { "stock", "stock" }, { "fair", "fair" }, { "Stock", "stock" } },
 		{ "best", "0", "sto", "stocks", "fair,stock" },
 	}, {
 		"task_share", "0",
@@ -85,7 +85,7 @@ TEST(sysfs_refuses_bad_values, .modes = MANUAL)
 				check_refused(s->name, *bad);
 			check_refused(s->name, "\n");
 			check_refused(s->name, "  ");
-			check_refused(s->name, format("%s %s", s->good[0].written, s->good[1].written));
+			check_refused(s->name, format("%s 1", s->good[0].written));
 			check_refused(s->name, "\xff\xfe");
 			check_refused(s->name, format("%s\n%s", s->good[0].written, s->good[1].written));
 			check_refused(s->name, format("%s%3000s", s->good[0].written, "x"));

@@ -3,7 +3,7 @@
 s/pub(super) fn as_ptr(/pub(crate) fn as_ptr(/
 /^        let way = cgroup_switch::switch(/{
 	h
-	i hand_over(&sched_ctx, arriving.clone());
+	i if hand_over(&sched_ctx, arriving.clone()) { continue; }
 }
 ${
 	x
