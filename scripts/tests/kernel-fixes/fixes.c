@@ -46,7 +46,7 @@ TEST(rotation_outlives_a_failed_fork, .proof = "rotations")
 	probe.uprobe_path = (uintptr_t)path;
 	set_mux_interval(1);
 	event_open(probe, SELF, -1);
-	events_open(fds, WAITING, instructions(), SELF);
+	events_open(fds, WAITING, unlike(instructions()), SELF);
 
 	/* Inheriting the probe looks its file up again. */
 	strcpy(path, "/no/such/file");
@@ -60,12 +60,12 @@ TEST(rotation_outlives_a_quick_replug, .proof = "rotations")
 	int fds[WAITING];
 
 	set_mux_interval(200);
-	events_open(fds, WAITING, instructions(), on_cpu(1));
+	events_open(fds, WAITING, unlike(instructions()), on_cpu(1));
 	cpu_set_online(1, false);
 	cpu_set_online(1, true);
 	events_close(fds, WAITING);
 
-	events_open(fds, WAITING, instructions(), on_cpu(1));
+	events_open(fds, WAITING, unlike(instructions()), on_cpu(1));
 	check_all_get_a_turn(fds, sleep_ns, 200);
 }
 

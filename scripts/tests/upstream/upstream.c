@@ -79,18 +79,20 @@ static void run_once(struct program program, const char *scheduler)
 	program.check(output, status);
 }
 
+static void run_with_module(struct program program, const char *params)
+{
+	module_load(params);
+	CHECK_EQ(module_stat(program.proof), 0);
+	run_once(program, params);
+	module_prove(program.proof);
+	module_unload();
+}
+
 static void check_program(struct program program)
 {
-	static const char *const policies[] = { "stock", "fair" };
-
 	run_once(program, "C");
-	for (int i = 0; i < ARRAY_SIZE(policies); i++) {
-		module_load(format("policy=%s", policies[i]));
-		CHECK_EQ(module_stat(program.proof), 0);
-		run_once(program, policies[i]);
-		module_prove(program.proof);
-		module_unload();
-	}
+	run_with_module(program, "policy=stock");
+	run_with_module(program, "policy=fair");
 }
 
 /* Its children spin, and each further emulated CPU makes that slower. */
@@ -120,8 +122,14 @@ TEST(perf_events_selftests, .modes = MANUAL, .timeout = 600)
 
 TEST(libperf_tests, .tag = "one-cpu", .modes = MANUAL, .timeout = 600)
 {
+	struct program program = { "libperf-tests", "rotations", check_libperf };
+
 	/* Only arm64 has this switch, for counter reads from user space. */
 	file_try_write("/proc/sys/kernel/perf_user_access", "1");
-	/* test_stat_multiplexing() opens more events than there are counters. */
-	check_program((struct program){ "libperf-tests", "rotations", check_libperf });
+	/* test_stat_multiplexing() opens more events than there are counters, all alike. */
+	run_once(program, "C");
+	run_with_module(program, "policy=stock");
+	run_with_module(program, "policy=fair sharing=off");
+	program.proof = "groups_shared";
+	run_with_module(program, "policy=fair");
 }
