@@ -192,19 +192,17 @@ impl Event<'_> {
         Ok(())
     }
 
-    /// [`Self::enter`] for an event of an adopted context that needs no side-band records. Returns
-    /// `false`, and does nothing, for any other.
+    /// Whether [`Self::enter`] has nothing to do: a new copy has zeroes in its slot, and this one
+    /// belongs on no side-band list.
     ///
     /// # Safety
     ///
-    /// As for [`Self::enter`].
-    pub(crate) unsafe fn enter_plainly(self) -> bool {
-        // SAFETY: The event is in its context.
-        let is_plain = self.context().is_adopted() && unsafe { self.side_band_list() }.is_none();
-        if is_plain {
-            self.forget();
-        }
-        is_plain
+    /// The event must be in its context.
+    pub(crate) unsafe fn enters_plainly(self) -> bool {
+        // SAFETY: The caller's duty.
+        self.is_inherited()
+            && self.context().is_adopted()
+            && unsafe { self.side_band_list() }.is_none()
     }
 
     /// Returns whether the context is adopted, so that its index must follow.

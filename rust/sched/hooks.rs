@@ -99,16 +99,15 @@ extern "C" fn breached() {
 unsafe extern "C" fn event_add(event: *mut perf_event) {
     // SAFETY: The event's context is locked, and its group is in the trees if it leads one.
     let (event, group) = unsafe { (Event::new(event), Leader::if_leading(event)) };
-    // SAFETY: The event has just entered, and one of the two takes it in.
+    // SAFETY: The event has just entered.
     unsafe {
-        match event.enter_plainly() {
-            true => scheduler::event_add(event, group),
-            false => enter(event, group),
+        if !(event.enters_plainly() && group.is_some_and(scheduler::defer)) {
+            enter(event, group);
         }
     }
 }
 
-/// Apart, so that a fork needs no stack frame for each event.
+/// Kept apart from what a fork does for most events, which then has few registers to save.
 ///
 /// # Safety
 ///
@@ -126,20 +125,7 @@ unsafe extern "C" fn event_del(event: *mut perf_event) {
     // SAFETY: The event's context is locked, and its group is still in the trees if it leads
     // one.
     let (event, group) = unsafe { (Event::new(event), Leader::if_leading(event)) };
-    if event.context().is_adopted() || event.context().adoption_has_begun() {
-        // SAFETY: The event is leaving, and the hook has only begun.
-        unsafe { leave(event, group) }
-    }
-}
-
-/// Apart, so that an exit needs no stack frame for each event.
-///
-/// # Safety
-///
-/// As for [`Event::leave`].
-#[inline(never)]
-unsafe fn leave<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
-    // SAFETY: The caller's duty.
+    // SAFETY: The event is leaving, and the hook has only begun.
     match unsafe { event.leave() } {
         Ok(true) => scheduler::event_del(event, group),
         Ok(false) => {}

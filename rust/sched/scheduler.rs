@@ -140,8 +140,12 @@ fn sched_in_ahead(task: &SchedCtx<'_>, flags: u32) {
     note_displaced(&cpu, true);
 }
 
+/// Returns whether that is all there is to do for a `copy` that has entered an adopted context.
+pub(super) fn defer(copy: Leader<'_>) -> bool {
+    inherit::defer(copy, settings())
+}
+
 /// `group` is the one that `event` leads, if any.
-#[inline(always)]
 pub(super) fn event_add<'a>(event: Event<'a>, group: Option<Leader<'a>>) {
     let is_usual = event.context().is_adopted() && event.is_inherited();
     // In checking mode `inherit_done` looks at what was appended.

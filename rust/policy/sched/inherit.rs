@@ -16,15 +16,11 @@ use crate::policy::{
 /// A copy starts with no siblings, no mapping, no time, and zeroes in its node.
 #[inline(always)]
 pub fn append<'a>(child: impl Group<'a>, settings: Settings) -> bool {
-    let (index, class) = (child.index(), child.class());
-    // Most tasks end without having run on most CPUs. The core copies one CPU's groups after
-    // another's, so this CPU has no flexible queue yet.
-    let cache = index.cache(child.cpu());
-    if cache.is_none() && class == Class::Flexible && spreads(settings) {
-        child.set(Flag::Deferred, true);
-        index.birth.set(Some(0));
+    if defer(child, settings) {
         return true;
     }
+    let (index, class) = (child.index(), child.class());
+    let cache = index.cache(child.cpu());
     let Some(queue) = cache.and_then(|cache| cache.sole_queue(class)) else {
         return false;
     };
@@ -34,6 +30,21 @@ pub fn append<'a>(child: impl Group<'a>, settings: Settings) -> bool {
     queue.list().push(child);
     queue.forget_summary();
     true
+}
+
+/// The first case of [`append`]: a group for another CPU is indexed when the child runs there. Most
+/// tasks end without having run on most CPUs.
+pub fn defer<'a>(child: impl Group<'a>, settings: Settings) -> bool {
+    let index = child.index();
+    // The core copies one CPU's groups after another's, so this CPU has no flexible queue yet.
+    let may_wait =
+        child.class() == Class::Flexible && spreads(settings) && index.cache(child.cpu()).is_none();
+    if may_wait {
+        child.forget();
+        child.set(Flag::Deferred, true);
+        index.birth.set(Some(0));
+    }
+    may_wait
 }
 
 /// Whether a child's flexible groups start at a point of their own, and not in the parent's order.

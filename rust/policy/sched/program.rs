@@ -175,8 +175,21 @@ fn start_several<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -
     })
 }
 
+/// The slot on which a single event that may share is to go, without the loss of one that is `kept`.
+pub(super) fn counter_for<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    slots: C::Slots,
+    group: C::Group,
+    need: Need,
+    kept: u32,
+) -> Option<u32> {
+    (slots.find_running(need.kind))
+        .inspect(|_| ctx.count(Stat::GroupsShared, 1))
+        .or_else(|| start_kind(ctx, slots, group, need, kept))
+}
+
 /// Finds a counter for a kind that has none: a free one, or else a warm one that is not `kept`.
-pub(super) fn start_kind<'a, C: PmuOps<'a>>(
+fn start_kind<'a, C: PmuOps<'a>>(
     ctx: &C,
     slots: C::Slots,
     group: C::Group,

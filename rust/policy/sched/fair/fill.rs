@@ -16,8 +16,8 @@ use crate::policy::{
             PmuOps,
         },
         plan::{occupants, Plan},
-        program::{put_on, start_kind, try_sched_in, AT_ONCE},
-        slots::{self, Slots},
+        program::{counter_for, put_on, try_sched_in, AT_ONCE},
+        slots,
     },
     settings::Policy,
     stat::Stat,
@@ -140,16 +140,18 @@ fn fill_with_singles<'a>(ctx: &impl PmuOps<'a>) -> bool {
     let Some(queue) = sole.filter(|queue| is_sole && is_plain(queue.summary())) else {
         return false;
     };
-    let mut free = queue.summary().usable;
+    let (mut free, mut next) = (queue.summary().usable, queue.list().first());
     if let Some(slots) = ctx.slots().filter(|_| ctx.is_task()) {
-        if !share_singles(ctx, slots, queue, &mut free) {
-            return false;
+        match share_singles(ctx, slots, queue, free) {
+            Some(rest) => (free, next) = rest,
+            None => return false,
         }
     }
-    for group in queue
-        .groups()
-        .filter(|group| group.state() == State::Inactive)
-    {
+    while let Some(group) = next {
+        next = queue.list().after(group);
+        if group.state() != State::Inactive {
+            continue;
+        }
         if free == 0 && !is_empty(ctx) {
             ctx.count(Stat::GroupsSkipped, 1);
             ctx.count(Stat::WalksStoppedEarly, 1);
@@ -174,39 +176,38 @@ fn plain_need<'a>(group: impl Group<'a>, free: u32) -> Option<Need> {
 }
 
 /// [`fill_with_singles`] for a task's first events that may share, which go on in one call. Returns
-/// `false` if one of them has not, and `free` is of no use.
+/// what is left of the `free` counters and the next group, unless one has stayed off.
+#[inline(never)]
 fn share_singles<'a, C: PmuOps<'a>>(
     ctx: &C,
     slots: C::Slots,
     queue: Queue<C::Group>,
-    free: &mut u32,
-) -> bool {
-    let mut inactive = (queue.groups().filter(|g| g.state() == State::Inactive)).peekable();
-    let Some(&first) = inactive.peek().filter(|first| first.may_share()) else {
-        return true;
-    };
-    let (mut groups, mut count, mut found, mut kept) = ([first; AT_ONCE], 0usize, 0usize, 0);
-    for (place, group) in groups.iter_mut().zip(inactive) {
-        let Some(need) = plain_need(group, *free).filter(|_| group.may_share()) else {
+    mut free: u32,
+) -> Option<(u32, Option<C::Group>)> {
+    let mut next = queue.list().first();
+    let (mut groups, mut count, mut kept) = ([next?; AT_ONCE], 0usize, 0);
+    while let (Some(group), Some(place)) = (next, groups.get_mut(count)) {
+        let Some(need) = plain_need(group, free) else {
             break;
         };
-        let running = slots.find_running(need.kind);
-        let Some(slot) = running.or_else(|| start_kind(ctx, slots, group, need, kept)) else {
+        if group.state() != State::Inactive || !group.may_share() {
+            break;
+        }
+        let Some(slot) = counter_for(ctx, slots, group, need, kept) else {
             break;
         };
-        (*place, count) = (group, count.saturating_add(1));
-        found = found.saturating_add(running.is_some().into());
+        (*place, next, count) = (group, queue.list().after(group), count.saturating_add(1));
         kept |= slots::bit(slot);
-        *free &= !highest(need.counters & *free);
+        free &= !highest(need.counters & free);
     }
-    let done = ctx.subscribe_singles(groups.get(..count).unwrap_or_default());
-    for &group in groups.iter().take(done) {
+    let groups = groups.get(..count)?;
+    let done = ctx.subscribe_singles(groups);
+    for &group in groups.get(..done)? {
         note_served(group);
         queue.touch(group);
     }
-    ctx.count(Stat::GroupsShared, found.min(done) as u64);
     ctx.count(Stat::GroupsPlaced, done as u64);
-    done == count
+    (done == count).then_some((free, next))
 }
 
 #[inline(never)]
