@@ -283,8 +283,8 @@ impl<'a> Group<'a> for Leader<'a> {
         }
     }
 
-    fn has_kind(self) -> bool {
-        self.event.kind() != 0
+    fn looks_shareable(self) -> bool {
+        self.event.kind() != 0 && !self.event.is_mapped()
     }
 
     fn is_subscribed(self) -> bool {

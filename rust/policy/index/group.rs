@@ -84,7 +84,7 @@ pub trait Group<'a>: Copy + Eq + Deref<Target = Node<Self>> + 'a {
     /// Whether it has hardware members, and each of them can share a counter.
     fn may_share(self) -> bool;
     /// A cheap guess at [`Self::may_share`].
-    fn has_kind(self) -> bool;
+    fn looks_shareable(self) -> bool;
     /// Whether it is active on shared counters.
     fn is_subscribed(self) -> bool;
     /// Whether it is subscribed, and stays so while its cgroup does not run.

@@ -71,7 +71,7 @@ impl Plan {
         if !self.table.take(need.counters) {
             return false;
         }
-        if let Some(slot) = slots.find(slots.running() & !self.slots, need.kind) {
+        if let Some(slot) = slots.find_running(need.kind) {
             self.slots |= slots::bit(slot);
         } else if let Some(unused) = self.new.iter_mut().find(|kind| **kind == 0) {
             *unused = need.kind;
@@ -91,6 +91,9 @@ impl Plan {
 
     /// Whether `group` needs counters, but none that the plan does not have.
     pub(super) fn covers<'a>(&self, slots: impl Slots, group: impl Group<'a>) -> bool {
+        if let Some(need) = group.sole_need() {
+            return need.count != 0 && self.has(slots, need) && shares(group);
+        }
         let mut needs_any = false;
         let has = |need: Need| {
             needs_any |= need.count != 0;

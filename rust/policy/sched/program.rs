@@ -26,7 +26,7 @@ pub(super) fn put_on<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
     if !group.may_share() {
         return add_own(ctx, slots, group);
     }
-    if ctx.subscribe(group) {
+    if slots.running() != 0 && ctx.subscribe(group) {
         ctx.count(Stat::GroupsShared, 1);
         return true;
     }
@@ -55,7 +55,7 @@ pub(super) const AT_ONCE: usize = 8;
 /// A task mostly finds the counters that it left. Returns whether it has, for all of `queue`.
 #[inline(always)]
 fn resume<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>) -> bool {
-    let Some(first) = queue.list().first().filter(|first| first.has_kind()) else {
+    let Some(first) = queue.list().first().filter(|first| first.looks_shareable()) else {
         return false;
     };
     let (mut groups, mut next, mut count) = ([first; AT_ONCE], Some(first), 0usize);
@@ -102,6 +102,12 @@ fn evict<'a>(ctx: &impl PmuOps<'a>, slot: u32) {
     ctx.stop_counter(slot);
 }
 
+/// Asking the driver costs a search for each counter, and most kinds have no dedicated one.
+fn move_counters<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots) -> bool {
+    slots::each(slots.running()).any(|slot| dedicated(slots.counters(slot)) != 0)
+        && ctx.move_counters()
+}
+
 fn usable<'a>(group: impl Group<'a>) -> u32 {
     let mut usable = 0;
     group.all_needs(false, |need| {
@@ -138,7 +144,7 @@ fn add_beside_shared<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Grou
         if let Some(slot) = victim(slots, warm, usable(group)) {
             evict(ctx, slot);
             warm &= !slots::bit(slot);
-        } else if !(core::mem::take(&mut may_move) && ctx.move_counters()) {
+        } else if !(core::mem::take(&mut may_move) && move_counters(ctx, slots)) {
             return false;
         }
     }
@@ -189,6 +195,7 @@ pub(super) fn counter_for<'a, C: PmuOps<'a>>(
 }
 
 /// Finds a counter for a kind that has none: a free one, or else a warm one that is not `kept`.
+#[inline(always)]
 fn start_kind<'a, C: PmuOps<'a>>(
     ctx: &C,
     slots: C::Slots,
@@ -227,7 +234,7 @@ fn start_on_free<'a, C: PmuOps<'a>>(
         return None;
     }
     let start = || ctx.start_counter(slot, group, need.kind);
-    let has_started = start() || ctx.move_counters() && start();
+    let has_started = start() || move_counters(ctx, slots) && start();
     refused.set(if has_started { 0 } else { request });
     has_started.then_some(slot)
 }

@@ -141,7 +141,10 @@ fn fill_with_singles<'a>(ctx: &impl PmuOps<'a>) -> bool {
         return false;
     };
     let (mut free, mut next) = (queue.summary().usable, queue.list().first());
-    if let Some(slots) = ctx.slots().filter(|_| ctx.is_task()) {
+    if let Some(slots) = ctx
+        .slots()
+        .filter(|_| ctx.is_task() && next.is_some_and(Group::looks_shareable))
+    {
         match share_singles(ctx, slots, queue, free) {
             Some(rest) => (free, next) = rest,
             None => return false,

@@ -340,7 +340,7 @@ impl Group<'static> for Fake {
         self.count_hardware() != 0 && !self.is_exclusive() && self.members().all(may_share)
     }
 
-    fn has_kind(self) -> bool {
+    fn looks_shareable(self) -> bool {
         self.kind() != 0
     }
 
