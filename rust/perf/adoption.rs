@@ -199,10 +199,9 @@ impl Event<'_> {
     ///
     /// The event must be in its context.
     pub(crate) unsafe fn enters_plainly(self) -> bool {
+        let is_new_copy = self.is_inherited() && self.context().is_adopted();
         // SAFETY: The caller's duty.
-        self.is_inherited()
-            && self.context().is_adopted()
-            && unsafe { self.side_band_list() }.is_none()
+        is_new_copy && unsafe { self.side_band_list() }.is_none()
     }
 
     /// Returns whether the context is adopted, so that its index must follow.

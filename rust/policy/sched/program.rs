@@ -102,9 +102,10 @@ fn evict<'a>(ctx: &impl PmuOps<'a>, slot: u32) {
     ctx.stop_counter(slot);
 }
 
-/// Asking the driver costs a search for each counter, and most kinds have no dedicated one.
-fn move_counters<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots) -> bool {
-    slots::each(slots.running()).any(|slot| dedicated(slots.counters(slot)) != 0)
+/// Makes room for a user of `counters`, if a running kind can use one that it cannot. Asking the
+/// driver costs a search for each.
+fn move_counters<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, counters: u32) -> bool {
+    slots::each(slots.running()).any(|slot| slots.counters(slot) & !counters != 0)
         && ctx.move_counters()
 }
 
@@ -144,7 +145,7 @@ fn add_beside_shared<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Grou
         if let Some(slot) = victim(slots, warm, usable(group)) {
             evict(ctx, slot);
             warm &= !slots::bit(slot);
-        } else if !(core::mem::take(&mut may_move) && move_counters(ctx, slots)) {
+        } else if !(core::mem::take(&mut may_move) && move_counters(ctx, slots, usable(group))) {
             return false;
         }
     }
@@ -234,7 +235,7 @@ fn start_on_free<'a, C: PmuOps<'a>>(
         return None;
     }
     let start = || ctx.start_counter(slot, group, need.kind);
-    let has_started = start() || move_counters(ctx, slots) && start();
+    let has_started = start() || move_counters(ctx, slots, need.counters) && start();
     refused.set(if has_started { 0 } else { request });
     has_started.then_some(slot)
 }

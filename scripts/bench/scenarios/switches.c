@@ -217,7 +217,7 @@ static void least_share_figure(const int *fds, int count)
 /* Each agent has the same events on the CPU, a parent, its two pods and the container of each. */
 SCENARIO(agents, "AGENTS EVENTS GROUP_SIZE")
 {
-	char *pods[] = { cgroup_make("pods/a/container"), cgroup_make("pods/b/container") };
+	char *pods[2] = { cgroup_make("pods/a/container"), cgroup_make("pods/b/container") };
 	struct target levels[LEVELS] = {
 		on_cpu(0), in_cgroup(cgroup_make("pods"), 0),
 		in_cgroup(cgroup_make("pods/a"), 0), in_cgroup(pods[0], 0),

@@ -150,8 +150,8 @@ impl Fake {
             index,
             machine,
             kind: Cell::new(match spec.kind {
-                0 => (id as u64) << 32 | 1 << 31,
-                kind => u64::from(kind) << 8 | u64::from(spec.counters),
+                0 => ((id as u64) << 32) | (1 << 31),
+                kind => (u64::from(kind) << 8) | u64::from(spec.counters),
             }),
             subscribed: Cell::default(),
             resident: Cell::default(),

@@ -36,7 +36,7 @@ impl Slots for &'static Machine {
             .filter(|e| e.0.subscribed.get() && e.is_hardware());
         let users = users.filter(|&&event| !self.is_parked(event));
         users.fold(0, |live, &event| {
-            live | 1 << self.slot_of(event).expect("a subscriber has no counter")
+            live | (1 << self.slot_of(event).expect("a subscriber has no counter"))
         })
     }
 
@@ -76,7 +76,7 @@ impl Machine {
     }
 
     pub fn counter_start(&'static self, slot: u32, event: Fake) -> bool {
-        assert!(self.shared.is_on.get() && self.live() & 1 << slot == 0);
+        assert!(self.shared.is_on.get() && self.live() & (1 << slot) == 0);
         assert!(event.kind() != 0 && event.state() == State::Inactive);
         assert_eq!(self.slot_of(event), None, "its kind is running");
         self.call_driver();
@@ -103,7 +103,7 @@ impl Machine {
     }
 
     pub fn counter_stop(&'static self, slot: u32) {
-        assert!(self.warm() & 1 << slot != 0, "slot {slot} is not warm");
+        assert!(self.warm() & (1 << slot) != 0, "slot {slot} is not warm");
         self.call_driver();
         self.driver
             .del(self.shared.carriers[slot as usize].take().unwrap());
