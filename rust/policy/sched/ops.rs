@@ -32,6 +32,10 @@ pub struct PmuState {
     pub(super) refused: Cell<u64>,
     /// The PMU as the C core's walk of the CPU's groups would leave it, if that is known.
     pub(super) leftover: Cell<Option<Outline>>,
+    /// That walk would leave groups waiting.
+    pub(super) core_multiplexes: Cell<bool>,
+    /// While sharing keeps all of the CPU's groups on, a hash of when and for which that was.
+    pub(super) leftover_for: Cell<u32>,
     /// The CPU's groups have left room for what the task is due of that.
     pub(super) has_made_room: Cell<bool>,
     /// A task has competed with waiting groups of the CPU, so the C core's order matters.

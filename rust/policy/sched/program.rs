@@ -33,6 +33,15 @@ pub(super) fn put_on<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
     start_kinds(ctx, slots, group)
 }
 
+/// [`put_on`] for a group whose kinds are unlikely to be running, as at the start of a turn.
+#[inline(never)]
+pub(super) fn put_on_anew<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> bool {
+    match ctx.slots().filter(|_| group.may_share()) {
+        Some(slots) => start_kinds(ctx, slots, group),
+        None => put_on(ctx, group),
+    }
+}
+
 /// [`put_on`] for each inactive group of `queue`, up to one that is exclusive or finds no room.
 /// Returns whether there was none.
 #[inline(always)]
@@ -156,10 +165,7 @@ fn add_beside_shared<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Grou
 #[inline(never)]
 fn start_kinds<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
     let has_all = match group.sole_need() {
-        Some(need) => {
-            slots.find_running(need.kind).is_some()
-                || start_kind(ctx, slots, group, need, 0).is_some()
-        }
+        Some(need) => counter_for(ctx, slots, group, need, 0).is_some(),
         None => start_several(ctx, slots, group),
     };
     // It can be mapped at any moment, and the PMU may have more counters than there are slots.
@@ -168,11 +174,14 @@ fn start_kinds<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> 
 }
 
 fn start_several<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
-    let mut kept = 0;
+    let (mut kept, mut has_all) = (0, true);
     group.all_needs(false, |need| {
-        kept |= slots.find_running(need.kind).map_or(0, slots::bit);
+        let slot = slots.find_running(need.kind);
+        kept |= slot.map_or(0, slots::bit);
+        has_all &= slot.is_some() || need.count == 0;
         true
     });
+    ctx.count(Stat::GroupsShared, has_all.into());
     group.all_needs(false, |need| {
         need.count == 0
             || slots.find(kept, need.kind).is_some()

@@ -54,6 +54,7 @@ static const char *const sharing_refusals[] = {
 	"end of no batch",
 	"sched_out outside a batch",
 	"handover between unlike groups",
+	"start of a second counter for one kind",
 };
 
 struct scene {

@@ -108,6 +108,9 @@ mod misuse {
                 40 => outside_batch(&|| perf_hook_batch_end(cpc)),
                 41 => outside_batch(&|| perf_hook_group_sched_out(on)),
                 42 => perf_hook_group_handover(on, next),
+                43 => [free, free - 1]
+                    .into_iter()
+                    .for_each(|slot| start(slot, unlike)),
                 // No call: the one pinned group vanishes from the core's list.
                 100 => {
                     let (head, entry) = ((*on).active_list.next, &raw mut (*on).active_list);

@@ -182,3 +182,26 @@ TEST(kernel_mode_is_off_by_less_than_a_switch, .modes = MANUAL)
 	}
 	module_prove("groups_shared");
 }
+
+/* Unshared, the two groups take turns, and each leaves the task two counters. */
+TEST(groups_that_fit_only_shared_leave_a_task_its_counters, SHARED)
+{
+	struct tenant tenant = tenant_start("pod", 0);
+	int size = general_counters() - 2, leaders[2], task;
+	struct reading reading;
+
+	for (int group = 0; group < 2; group++) {
+		leaders[group] = event_open(user_kind(2 * group), on_cpu(0), -1);
+		for (int member = 1; member < size; member++)
+			event_open(user_kind(2 * group + member), on_cpu(0), leaders[group]);
+	}
+	task = event_open(user_kind(size + 2), tenant.task, -1);
+	worker_spin(&tenant.worker, 200 * MS);
+
+	reading = event_read(task);
+	CHECK_GT(reading.running, reading.enabled * 97 / 100);
+	for (int group = 0; group < 2; group++) {
+		reading = event_read(leaders[group]);
+		CHECK_GT(reading.running, reading.enabled * 47 / 100);
+	}
+}

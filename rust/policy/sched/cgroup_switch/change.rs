@@ -10,7 +10,7 @@ use crate::policy::{
     },
     sched::{
         fair::{
-            fill::{serve, serve_alike, serve_watched},
+            fill::{serve_alike, serve_anew, serve_watched},
             turn::{self, Turn},
         },
         merge::Merge,
@@ -157,7 +157,7 @@ impl<'a, G: Group<'a>> Change<G> {
         }
         for group in self.arrivals() {
             may_add(ctx, group)?;
-            if serve(ctx, group) != State::Active {
+            if serve_anew(ctx, group) != State::Active {
                 return Err(Full::AddFailed);
             }
         }

@@ -16,7 +16,7 @@ use crate::policy::{
             PmuOps,
         },
         plan::{occupants, Plan},
-        program::{counter_for, put_on, try_sched_in, AT_ONCE},
+        program::{counter_for, put_on, put_on_anew, try_sched_in, AT_ONCE},
         slots,
     },
     settings::Policy,
@@ -34,7 +34,19 @@ pub(super) enum Purpose {
 /// Tries to put an inactive group on the PMU, in a context that keeps accounts.
 #[inline(always)]
 pub(crate) fn serve<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> State {
-    if !put_on(ctx, group) {
+    note_outcome(ctx, group, put_on(ctx, group))
+}
+
+/// [`serve`] for a group whose kinds are unlikely to be running.
+pub(crate) fn serve_anew<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> State {
+    match ctx.slots() {
+        Some(_) => note_outcome(ctx, group, put_on_anew(ctx, group)),
+        None => serve(ctx, group),
+    }
+}
+
+fn note_outcome<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group, is_on: bool) -> State {
+    if !is_on {
         ctx.count(Stat::GroupsFailed, 1);
         return group.state();
     }
@@ -162,7 +174,7 @@ fn fill_with_singles<'a>(ctx: &impl PmuOps<'a>) -> bool {
             break;
         }
         match plain_need(group, free) {
-            Some(need) if serve(ctx, group) == State::Active => {
+            Some(need) if serve_anew(ctx, group) == State::Active => {
                 free &= !highest(need.counters & free)
             }
             _ => return false,
@@ -250,7 +262,10 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
         }
         if !may_fit || !plan.admit(ctx, group) {
             ctx.count(Stat::GroupsSkipped, 1);
-        } else if put_on(ctx, group) {
+        } else if match purpose {
+            Purpose::Arrival => put_on(ctx, group),
+            Purpose::Change => put_on_anew(ctx, group),
+        } {
             plan.confirm(ctx);
             note_served(group);
             queue.touch(group);

@@ -5,15 +5,21 @@
 //! C's walk of the CPU's groups stops at the first that does not fit, and the task's groups get
 //! the rest. `fair` would give those counters to the CPU's later groups, and starve the task. So it
 //! follows C's order on the side, in the group indexes, and keeps room for what C would give.
+//!
+//! That holds too where the later groups fit only because they share counters, so that none waits.
 
 use super::turn::since;
 use crate::policy::{
-    index::group::{coarse, Class, Coarse, Group, State},
+    index::{
+        group::{coarse, Class, Coarse, Group, State},
+        kinds::mix,
+    },
     sched::{
         counters::{Outline, Table},
         merge::Merge,
         ops::{for_each_queue, PmuOps},
         plan::{self, pinned_unshared, Plan},
+        slots::Slots,
     },
     settings::Policy,
 };
@@ -54,7 +60,7 @@ pub(super) fn rotate<'a>(cpu: &impl PmuOps<'a>, turn: Coarse) -> bool {
         .is_some()
 }
 
-/// The PMU as C's walk would leave it.
+/// The PMU as C's walk would leave it. If no group would wait there is nothing to keep, so it is full.
 fn after_core<'a, C: PmuOps<'a>>(cpu: &C) -> Outline {
     let state = cpu.state();
     if let Some(outline) = state.leftover.get() {
@@ -63,10 +69,22 @@ fn after_core<'a, C: PmuOps<'a>>(cpu: &C) -> Outline {
     state.follows_core.set(true);
     let pinned = &pinned_unshared(cpu);
     let (mut table, mut prev, usable) = (*pinned, None, usable(cpu));
-    while !table.outline.is_full_for(usable) {
+    state.core_multiplexes.set(true);
+    loop {
+        let is_full = table.outline.is_full_for(usable);
+        if is_full && cpu.rotate_necessary() {
+            break;
+        }
         let Some(group) = next_in_core(cpu, pinned, prev) else {
+            if !cpu.rotate_necessary() {
+                state.core_multiplexes.set(false);
+                table.outline = Outline::FULL;
+            }
             break;
         };
+        if is_full {
+            break;
+        }
         if group.is_exclusive() {
             if prev.is_none() {
                 table.outline = Outline::FULL;
@@ -97,11 +115,37 @@ fn usable<'a>(ctx: &impl PmuOps<'a>) -> u32 {
     usable
 }
 
+/// Whether the CPU's groups, none of which waits, may be more than C would put on. Nothing reports
+/// their changes, so what is known of C's walk lasts while as many are on, and an interval at most.
+#[inline(never)]
+fn may_owe_to_sharing<'a>(task: &impl PmuOps<'a>) -> bool {
+    let Some(slots) = task.slots().filter(|slots| slots.live() != 0) else {
+        return false;
+    };
+    let interval = task.now().checked_div(task.interval()).unwrap_or(0);
+    let groups = (task.rival_active(Class::Flexible)).fold(0, |hash, _| mix(hash, 1));
+    let key = (mix(mix(interval, slots.residents().into()), groups) >> u32::BITS) as u32;
+    if task.state().leftover_for.replace(key) != key {
+        task.state().forget_leftover();
+    }
+    task.state().has_made_room.set(false);
+    task.rival_is_active()
+}
+
+/// Whether the `task` waits beside groups of the `cpu` that would take turns under C, but do not.
+pub(super) fn is_hidden_by_sharing<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
+    let may_be = task.rotate_necessary() && !cpu.rotate_necessary() && may_owe_to_sharing(task);
+    may_be && {
+        after_core(cpu);
+        cpu.state().core_multiplexes.get()
+    }
+}
+
 /// Whether C may leave the task something that the CPU's groups have taken.
 pub(crate) fn may_be_due<'a>(task: &impl PmuOps<'a>) -> bool {
     let state = task.state();
     task.rotate_necessary()
-        && task.rival_rotate_necessary()
+        && (task.rival_rotate_necessary() || may_owe_to_sharing(task))
         && !state.has_made_room.get()
         && !state
             .leftover

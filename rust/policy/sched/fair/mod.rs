@@ -120,8 +120,11 @@ pub(super) fn task_goes_first<'a>(task: &impl PmuOps<'a>) -> bool {
 pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&C>) -> u64 {
     let task_first = task.is_some_and(task_goes_first);
     let shares = task.is_some() && ctx.settings().task_share() != 0;
+    let competes = cpu.is_some_and(|cpu| {
+        cpu.rotate_necessary() || task.is_some_and(|task| leftover::is_hidden_by_sharing(cpu, task))
+    });
     let mut turn = Turn::NONE;
-    if let Some(cpu) = cpu.filter(|cpu| shares || cpu.rotate_necessary()) {
+    if let Some(cpu) = cpu.filter(|_| shares || competes) {
         turn = turn.and(cpu);
     }
     if let Some(task) = task {
@@ -130,7 +133,7 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
     if let (Some(cpu), Some(task)) = (cpu, task) {
         note_fragments(cpu, task);
     }
-    let cpu = cpu.filter(|cpu| task_first || cpu.rotate_necessary());
+    let cpu = cpu.filter(|_| task_first || competes);
     let interval = Interval::of(ctx).length;
     let length = turn.length.min(interval);
 
@@ -216,13 +219,18 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
         group.set(Flag::Marked, false);
     }
     if is_due {
+        let mut starts_waiting = false;
         for group in running(cpu).filter(|&group| !plan.admit(cpu, group)) {
             cpu.group_sched_out(group);
+            starts_waiting = !cpu.rotate_necessary();
         }
         task.set_rotate_necessary(false);
         replan(task, &mut occupants(task), None);
         if begin(cpu) {
             serve_alike(cpu, &occupants(cpu));
+        }
+        if starts_waiting {
+            leave_waiting(cpu);
         }
         cpu.state().has_made_room.set(true);
     }

@@ -212,3 +212,51 @@ proptest! {
         }
     }
 }
+
+/// Two groups of four that have two kinds in common, and a task with an unlike event. C runs one
+/// group at a time, and leaves the task two counters.
+fn groups_that_fit_only_shared(target: Target) -> (&'static Machine, [Fake; 2], Fake) {
+    let machine = Machine::new(&[]);
+    machine.switch_cgroup(2);
+    let groups = [1, 3].map(|kind| {
+        machine.open(Spec {
+            size: 4,
+            ..of_kind(target, kind)
+        })
+    });
+    (
+        machine,
+        groups,
+        machine.open(of_kind(Target::Task(None), 9)),
+    )
+}
+
+#[test]
+fn a_running_task_gets_what_c_leaves_although_the_cpu_groups_all_fit() {
+    for target in [Target::Cpu, Target::Cgroup(2)] {
+        let (machine, groups, event) = groups_that_fit_only_shared(target);
+        machine.task_in(0);
+        machine.run(200 * INTERVAL);
+        assert!(event.share() > 0.97, "{}", event.share());
+        assert!(groups.iter().all(|group| group.share() > 0.47));
+    }
+}
+
+#[test]
+fn a_brief_task_gets_what_c_leaves_although_the_cpu_groups_all_fit() {
+    for target in [Target::Cpu, Target::Cgroup(2)] {
+        for (on, off) in [(30_000, 900_000), (400_000, 20_000), (90_000, 90_000)] {
+            let (machine, groups, event) = groups_that_fit_only_shared(target);
+            for _ in 0..200 * INTERVAL / (on + off) {
+                machine.task_in(0);
+                machine.run(on);
+                machine.task_out();
+                machine.run(off);
+            }
+            machine.verify();
+            let shares = groups.map(|group| group.share());
+            assert!(event.share() > 0.97, "{on}: {}", event.share());
+            assert!(shares.iter().all(|&share| share > 0.47), "{on}: {shares:?}");
+        }
+    }
+}
