@@ -192,6 +192,7 @@ fn start_several<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -
 }
 
 /// The slot on which a single event that may share is to go, without the loss of one that is `kept`.
+#[inline(always)]
 pub(super) fn counter_for<'a, C: PmuOps<'a>>(
     ctx: &C,
     slots: C::Slots,
@@ -205,7 +206,7 @@ pub(super) fn counter_for<'a, C: PmuOps<'a>>(
 }
 
 /// Finds a counter for a kind that has none: a free one, or else a warm one that is not `kept`.
-#[inline(always)]
+#[inline(never)]
 fn start_kind<'a, C: PmuOps<'a>>(
     ctx: &C,
     slots: C::Slots,
