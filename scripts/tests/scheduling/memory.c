@@ -3,6 +3,8 @@
 #include "pair.h"
 
 #define OBJECTS 1500
+/* One object more can take this much. */
+#define LARGEST_SLAB (32 * 1024)
 
 static long reserved(const char *name)
 {
@@ -16,6 +18,9 @@ static long kernel_bytes(void)
 	char *meminfo;
 
 	/* Lets deferred frees finish, and the per-CPU statistics be folded. */
+	sleep_ns(3 * SECOND);
+	/* An empty slab that a cache keeps is as large as what is to be measured. */
+	run_shell("for cache in /sys/kernel/slab/*; do echo 1 >$cache/shrink; done", NULL);
 	sleep_ns(3 * SECOND);
 	meminfo = file_read("/proc/meminfo");
 	for (int i = 0; i < ARRAY_SIZE(kinds); i++)
@@ -42,6 +47,9 @@ TEST(memory_is_only_the_reserved_words, .modes = MANUAL)
 	struct worker worker = worker_start(NULL, 0);
 	long empty, start, under_c, under_rust, taking_over;
 
+	/* What the boot and earlier cases have left goes first. */
+	kernel_bytes();
+	kernel_bytes();
 	/* The first load also grows caches of the module loader. */
 	module_load("");
 	/* The words of the hooks, and what shared counters need. */
@@ -65,6 +73,7 @@ TEST(memory_is_only_the_reserved_words, .modes = MANUAL)
 
 	note("bytes for a cgroup with one event: %ld under C, %ld under Rust",
 	     under_c / OBJECTS, under_rust / OBJECTS);
-	CHECK_LE(taking_over - empty, 16 * 2 * OBJECTS);
+	note("bytes to load: %ld without events, %ld with them", empty, taking_over);
+	CHECK_LE(taking_over - empty, 16 * 2 * OBJECTS + LARGEST_SLAB);
 	CHECK_LE(under_rust, under_c * 1.02);
 }
