@@ -16,6 +16,7 @@ use crate::{
         files::{export_files, File, Files, Text},
         stats::Counter,
     },
+    totals,
 };
 use core::fmt::Write;
 use kernel::prelude::*;
@@ -33,11 +34,15 @@ impl Files for Control {
                 Stat::show_some(out, Stat::comes_last)?;
             }
             File::Setting(key) => settings().show(key, out)?,
+            File::CgroupEvents => totals::show(out)?,
             File::Events => report::events(out)?,
             File::Counters => report::counters(out)?,
             File::Sizes => {
                 writeln!(out, "event_bytes {}", storage::EVENT_BYTES)?;
                 writeln!(out, "cgroup_bytes_per_cpu {}", cgroup::BYTES)?;
+                let (once, per_cpu) = totals::sizes();
+                writeln!(out, "totals_bytes_per_cgroup {once}")?;
+                writeln!(out, "totals_bytes_per_cgroup_per_cpu {per_cpu}")?;
             }
             File::Fail => Hook::NAMES
                 .iter()
@@ -49,6 +54,7 @@ impl Files for Control {
     fn store(file: File, text: &[u8]) -> Result {
         match file {
             File::Setting(key) => set(key, text),
+            File::CgroupEvents => totals::set(text),
             File::Fail => failure::inject(text),
             _ => Err(EPERM),
         }

@@ -14,6 +14,8 @@ mod policy;
 mod rdt;
 mod sched;
 mod sys;
+#[cfg_attr(not(CONFIG_CGROUP_PERF), path = "totals/absent.rs")]
+mod totals;
 
 use kernel::prelude::*;
 use sched::{failure, hooks, settings};
@@ -29,6 +31,7 @@ module! {
 
 /// Dropped from the top, which is the reverse of the order of creation.
 struct RustPerf {
+    _totals: totals::Registration,
     _attached: failure::Attached,
     _rdt: rdt::Registration,
     _scheduler: hooks::Registration,
@@ -48,6 +51,7 @@ impl kernel::Module for RustPerf {
         let attached = failure::Attached::new();
         explain("shared counters", settings::apply_sharing())?;
         Ok(Self {
+            _totals: explain("counts for every cgroup", totals::Registration::new())?,
             _attached: attached,
             _rdt: rdt,
             _scheduler: scheduler,

@@ -60,6 +60,8 @@ PARAMETER(policy, RUST_PERF_FILE_POLICY, "How events take turns: fair (default) 
 PARAMETER(task_share, RUST_PERF_FILE_TASK_SHARE,
 	  "Percentage of intervals in which task events precede CPU events (default 0)");
 PARAMETER(sharing, RUST_PERF_FILE_SHARING, "Let like events share a counter: on (default) or off");
+PARAMETER(cgroup_events, RUST_PERF_FILE_CGROUP_EVENTS,
+	  "Events to count for every cgroup, as instructions:u,cycles (default none)");
 PARAMETER(check, RUST_PERF_FILE_CHECK,
 	  "Check the index after every change, which is slow: on or off (default)");
 
@@ -75,6 +77,7 @@ static struct attribute *rust_perf_attrs[] = {
 	ATTRIBUTE(policy, 0644, RUST_PERF_FILE_POLICY),
 	ATTRIBUTE(task_share, 0644, RUST_PERF_FILE_TASK_SHARE),
 	ATTRIBUTE(sharing, 0644, RUST_PERF_FILE_SHARING),
+	ATTRIBUTE(cgroup_events, 0644, RUST_PERF_FILE_CGROUP_EVENTS),
 	NULL
 };
 

@@ -3,6 +3,7 @@
 
 #include <linux/cgroup.h>
 #include <linux/irq_work.h>
+#include <linux/perf_cgroup_hooks.h>
 #include <linux/rculist.h>
 
 #include "sched.h"
@@ -23,6 +24,38 @@ void rust_perf_cgroup_name(const struct perf_cgroup *cgrp, char *name, size_t si
 int rust_perf_context_pid(const struct perf_event_context *ctx)
 {
 	return !ctx->task || (long)ctx->task == PERF_TASK_TOMBSTONE ? -1 : task_pid_nr(ctx->task);
+}
+
+int rust_perf_event_target(const struct perf_event *event)
+{
+	return event->hw.target ? task_pid_vnr(event->hw.target) : 0;
+}
+
+int rust_perf_event_owner(const struct perf_event *event)
+{
+	struct task_struct *owner;
+
+#ifdef CONFIG_CGROUP_PERF
+	if (perf_is_cgroup_counter(event))
+		return RUST_PERF_OWNER_CGROUP_EVENTS;
+#endif
+	guard(rcu)();
+	owner = READ_ONCE((event->parent ?: event)->owner);
+	if ((long)owner == PERF_TASK_TOMBSTONE)
+		return RUST_PERF_OWNER_KERNEL;
+	return owner ? task_tgid_nr(owner) : RUST_PERF_OWNER_GONE;
+}
+
+bool rust_perf_cpu_online(unsigned int cpu)
+{
+	return cpu < nr_cpu_ids && cpu_online(cpu);
+}
+
+unsigned int rust_perf_active_oncpu(struct pmu *pmu, unsigned int cpu)
+{
+	if (WARN_ON_ONCE(cpu >= nr_cpu_ids || !cpu_possible(cpu)))
+		return 0;
+	return READ_ONCE((*per_cpu_ptr(pmu->cpu_pmu_context, cpu))->active_oncpu);
 }
 
 struct perf_cpu_pmu_context *rust_perf_this_cpc(struct pmu *pmu)

@@ -37,7 +37,7 @@ const _: () = assert!(offset_of!(perf_cgroup, css) == 0 && offset_of!(perf_cpu_c
 ///
 /// The CPU must be a possible one.
 #[inline(always)]
-unsafe fn per_cpu_offset(_cpu: u32) -> usize {
+pub(crate) unsafe fn per_cpu_offset(_cpu: u32) -> usize {
     #[cfg(CONFIG_SMP)]
     // SAFETY: The array has an entry for each possible CPU, and is constant after boot.
     return unsafe {

@@ -24,6 +24,9 @@ pub(crate) struct Event<'a> {
 pub(super) mod flag {
     pub(crate) const PINNED: u64 = 1 << 2;
     pub(crate) const EXCLUSIVE: u64 = 1 << 3;
+    pub(crate) const EXCLUDE_USER: u64 = 1 << 4;
+    pub(crate) const EXCLUDE_KERNEL: u64 = 1 << 5;
+    pub(crate) const EXCLUDE_HV: u64 = 1 << 6;
     pub(crate) const FREQ: u64 = 1 << 10;
 
     const MMAP: u64 = 1 << 8 | 1 << 17 | 1 << 23;
@@ -112,6 +115,26 @@ impl<'a> Event<'a> {
 
     pub(crate) fn has_exited(self) -> bool {
         field!(self, state) == bindings::PERF_EVENT_STATE_EXIT
+    }
+
+    /// Whether the core has stopped it, or its group, for too many interrupts.
+    pub(crate) fn is_throttled(self) -> bool {
+        let interrupts = field_ptr!(self, hw.interrupts);
+        // SAFETY: The event is valid. An overflow may write the word meanwhile.
+        unsafe { interrupts.read_volatile() == u64::MAX }
+    }
+
+    /// Whether the core took it out of a CPU's context when that CPU went offline. That is for good.
+    pub(crate) fn has_left_its_cpu(self) -> bool {
+        !self.context().is_task()
+            && field!(self, attach_state) & bindings::PERF_ATTACH_CONTEXT == 0
+            && field!(self, state) > bindings::PERF_EVENT_STATE_REVOKED
+    }
+
+    pub(crate) fn is_for_offline_cpu(self) -> bool {
+        // SAFETY: The shim checks the number.
+        self.cpu()
+            .is_some_and(|cpu| unsafe { !bindings::rust_perf_cpu_online(cpu) })
     }
 
     /// The CPU that the event is bound to.

@@ -80,6 +80,13 @@ impl<'a> Leader<'a> {
         unsafe { ((*event).group_leader == event).then(|| Self::from_raw(event)) }
     }
 
+    /// How many hardware events are active on the group's PMU on `cpu`, which is not locked.
+    pub(crate) fn active_beside(self, cpu: u32) -> usize {
+        let epc = field!(self.event, pmu_ctx);
+        // SAFETY: A leader's PMU context keeps its PMU registered. The shim checks the CPU.
+        unsafe { bindings::rust_perf_active_oncpu((*epc).pmu, cpu) as usize }
+    }
+
     /// # Safety
     ///
     /// `node` must be null, or the [`Self::tree_node`] of a leader that is valid for `'a`.

@@ -53,6 +53,7 @@ pub(crate) mod fallback;
 pub(crate) mod leader;
 mod list;
 pub(crate) mod machine;
+pub(crate) mod origin;
 pub(crate) mod pmu_context;
 mod rbtree;
 pub(crate) mod sched_ctx;

@@ -43,6 +43,8 @@ named_enum! {
         GroupsShared => "groups_shared",
         CountersStarted => "counters_started",
         CountersEvicted => "counters_evicted",
+        CgroupCharges => "cgroup_charges",
+        CgroupReads => "cgroup_reads",
     }
 }
 

@@ -141,10 +141,10 @@ pub struct Node<G> {
     pub(crate) rested: Cell<Coarse>,
     /// The `competed` of its queue when its last turn ended.
     pub(crate) served_at: Cell<Coarse>,
-    /// Its total waiting time when it last went on the PMU, and the time since in which its task
-    /// ran elsewhere. While its queue is paused, this is less the clock at which that began.
-    waited: Cell<Coarse>,
-    longest_wait: Cell<Coarse>,
+    /// Its total waiting time in ns when it last went on the PMU, and the time since in which its
+    /// task ran elsewhere. While its queue is paused, this is less the clock at which that began.
+    waited: Cell<u64>,
+    longest_wait: Cell<u64>,
     /// A [`super::kinds::bit`] for each of its kinds, while its queue has a summary.
     pub(crate) kinds: Cell<u32>,
     pub(crate) size: Cell<u8>,
@@ -204,8 +204,8 @@ impl<G> Node<G> {
     }
 }
 
-fn waited<'a>(group: impl Group<'a>) -> Coarse {
-    coarse(group.enabled().wrapping_sub(group.running()))
+fn waited<'a>(group: impl Group<'a>) -> u64 {
+    group.enabled().wrapping_sub(group.running())
 }
 
 /// Starts the bookkeeping of a group that enters an index.
@@ -219,20 +219,19 @@ pub(crate) fn reset<'a>(group: impl Group<'a>) {
 
 /// Leaves the time for which its queue is paused out of the group's wait, and of its time disabled.
 pub(super) fn set_paused<'a>(group: impl Group<'a>, paused: bool) {
-    for (mark, total) in [
-        (&group.waited, group.clock()),
-        (&group.rested, group.disabled()),
-    ] {
-        mark.set(match paused {
-            true => mark.get().wrapping_sub(coarse(total)),
-            false => mark.get().wrapping_add(coarse(total)),
-        });
-    }
+    let (waited, clock) = (group.waited.get(), group.clock());
+    let (rested, disabled) = (group.rested.get(), coarse(group.disabled()));
+    let (waited, rested) = match paused {
+        true => (waited.wrapping_sub(clock), rested.wrapping_sub(disabled)),
+        false => (waited.wrapping_add(clock), rested.wrapping_add(disabled)),
+    };
+    group.waited.set(waited);
+    group.rested.set(rested);
 }
 
-/// Records that `group` has just gone on the PMU. Returns for how long it has waited, if at all.
+/// Records that `group` has just gone on the PMU. Returns for how many ns it has waited, if at all.
 #[inline(always)]
-pub(crate) fn end_wait<'a>(group: impl Group<'a>) -> Option<Coarse> {
+pub(crate) fn end_wait<'a>(group: impl Group<'a>) -> Option<u64> {
     let now = waited(group);
     (now != group.waited.get()).then(|| {
         let wait = current_wait(group, 0);
@@ -244,23 +243,17 @@ pub(crate) fn end_wait<'a>(group: impl Group<'a>) -> Option<Coarse> {
     })
 }
 
-fn current_wait<'a>(group: impl Group<'a>, excused: Coarse) -> Coarse {
+fn current_wait<'a>(group: impl Group<'a>, excused: u64) -> u64 {
     let start = group.waited.get().wrapping_add(excused);
     // A driver may move time from one total to the other, which must not read as a long wait.
-    (waited(group).wrapping_sub(start) as i32).max(0) as Coarse
+    (waited(group).wrapping_sub(start) as i64).max(0) as u64
 }
 
-/// The longest that `group` has waited at a stretch, the current wait included.
-pub fn longest_wait<'a>(group: impl Group<'a>) -> Coarse {
+/// The longest that `group` has waited at a stretch, in ns, the current wait included.
+pub fn longest_wait<'a>(group: impl Group<'a>) -> u64 {
     let current = group.index().queue_of(group).map_or(0, |queue| {
-        current_wait(
-            group,
-            if queue.is(Mark::Paused) {
-                coarse(group.clock())
-            } else {
-                0
-            },
-        )
+        let is_paused = queue.is(Mark::Paused);
+        current_wait(group, if is_paused { group.clock() } else { 0 })
     });
     group.longest_wait.get().max(current)
 }
@@ -277,6 +270,7 @@ pub fn times_swapped<'a, G: Group<'a>>(a: G, b: G) {
             coarse(old.enabled()),
             coarse(group.enabled()),
         );
-        shift(&group.waited, waited(group), waited(old));
+        let gained = waited(group).wrapping_sub(waited(old));
+        group.waited.set(group.waited.get().wrapping_add(gained));
     }
 }

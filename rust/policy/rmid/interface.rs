@@ -5,7 +5,7 @@
 use core::ops::DerefMut;
 
 /// How many events can be active on one CPU. Further ones are multiplexed.
-pub const MAX_EVENTS: usize = 32;
+pub const MAX_EVENTS: usize = crate::policy::status::RDT_EVENTS;
 
 /// The time between two polls of a domain.
 ///

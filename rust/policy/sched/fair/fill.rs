@@ -58,7 +58,7 @@ fn note_outcome<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group, is_on: bool) -> Sta
 #[inline(always)]
 fn note_served<'a>(group: impl Group<'a>) {
     if let Some(wait) = end_wait(group) {
-        group.discount_wait(super::turn::ns(wait));
+        group.discount_wait(wait);
     }
 }
 

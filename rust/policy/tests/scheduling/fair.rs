@@ -333,8 +333,8 @@ proptest! {
             let bound = 2 * rivals(group.0.spec, &specs, &slices) * INTERVAL;
             prop_assert!(waited <= bound, "{:?} waits {} ns of {}", group, waited, bound);
             // The module's own figure is less if the group was on the PMU for no time at all.
-            let reported = u64::from(longest_wait(group)) << 10;
-            prop_assert!(reported <= waited + 1024, "{:?} reports {} ns", group, reported);
+            let reported = longest_wait(group);
+            prop_assert!(reported <= waited, "{:?} reports {} ns", group, reported);
         }
         let long_lived: Vec<_> = groups.into_iter().filter(|g| g.enabled() > 100 * INTERVAL).collect();
         assert_like_shares(&long_lived, 0.06);

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The list that is in force, each CPU's counters and each cgroup's record.
+
+use super::{
+    counter::{Counter, Counters, NO_COUNTERS},
+    meter::{self, Meter},
+    record::{Generation, Record, Table},
+};
+use crate::{
+    bindings::{self, perf_cgroup},
+    policy::{
+        event_list::{Event, List},
+        totals::{Row, Total},
+    },
+};
+use core::{fmt::Write, iter};
+use kernel::{cpu::nr_cpu_ids, prelude::*, rbtree::RBTree, sync::Arc};
+
+/// A CPU that has been online.
+struct Cpu {
+    id: u32,
+    /// `None` while it is offline.
+    counters: Option<Counters>,
+}
+
+/// # Invariants
+///
+/// A CPU that has `counters` is online, and stays so while the machine is borrowed. Only such a CPU
+/// has a meter, which is of `generation`. While the list is not empty, the core reports switches.
+pub(super) struct Machine {
+    list: List,
+    generation: Generation,
+    /// It has room for every possible CPU.
+    cpus: KVVec<Cpu>,
+    /// By the address of their cgroup.
+    records: RBTree<usize, KBox<Record>>,
+}
+
+// SAFETY: Nothing in a record belongs to one thread.
+unsafe impl Send for Machine {}
+
+fn resched() {
+    // SAFETY: The machine is behind a mutex, so we may sleep.
+    unsafe { bindings::rust_perf_totals_resched() }
+}
+
+impl Machine {
+    pub(super) fn new() -> Result<Self> {
+        Ok(Self {
+            list: List::EMPTY,
+            generation: Generation::FIRST,
+            cpus: KVVec::with_capacity(nr_cpu_ids() as usize, GFP_KERNEL)?,
+            records: RBTree::new(),
+        })
+    }
+
+    pub(super) fn list(&self) -> &List {
+        &self.list
+    }
+
+    /// # Safety
+    ///
+    /// Only for the `online` hook.
+    pub(super) unsafe fn add_cgroup(&mut self, cgroup: *mut perf_cgroup) -> Result {
+        let table = Table::new(self.list.len())?;
+        // SAFETY: The caller's duty. The record stays in `records` until `remove_cgroup`.
+        let record = unsafe { Record::attach(cgroup) }?;
+        // SAFETY: No meter reaches the record before the hook has returned.
+        unsafe { record.replace(self.generation, table) };
+        self.records
+            .try_create_and_insert(cgroup.addr(), record, GFP_KERNEL)?;
+        Ok(())
+    }
+
+    /// Its ancestors have been charged all along, so nothing is left to fold into them.
+    ///
+    /// # Safety
+    ///
+    /// Only for the `released` hook.
+    pub(super) unsafe fn remove_cgroup(&mut self, cgroup: *mut perf_cgroup) {
+        self.records.remove(&cgroup.addr());
+    }
+
+    /// A CPU comes online even if it cannot have its counters.
+    ///
+    /// # Safety
+    ///
+    /// Only for the hotplug callback of `cpu`.
+    pub(super) unsafe fn cpu_online(&mut self, cpu: u32) -> Result {
+        let mut counters = NO_COUNTERS;
+        for (event, counter) in iter::zip(self.list.events(), &mut counters) {
+            *counter = new_counter(event, cpu).unwrap_or_default();
+        }
+        let meter = Meter::new(&counters, self.list.len(), self.generation)?;
+        counters
+            .iter()
+            .flatten()
+            .for_each(|counter| counter.enable());
+        let counters = Some(counters);
+        match self.cpus.iter_mut().find(|known| known.id == cpu) {
+            Some(known) => known.counters = counters,
+            None => self.cpus.push_within_capacity(Cpu { id: cpu, counters })?,
+        }
+        // SAFETY: The CPU is online, and the rest is in the invariants.
+        unsafe { meter::install(cpu, meter) };
+        Ok(())
+    }
+
+    /// The CPU's rows stay in the tables.
+    pub(super) fn cpu_offline(&mut self, cpu: u32) {
+        let known = self.cpus.iter_mut().find(|known| known.id == cpu);
+        if known.and_then(|known| known.counters.take()).is_some() {
+            // SAFETY: It had counters, so it is still online.
+            unsafe { meter::install(cpu, None) };
+        }
+    }
+
+    /// The figures of each listed event.
+    fn totals<R>(
+        &self,
+        table: &Table,
+        with: impl FnOnce(&mut dyn Iterator<Item = Total>) -> R,
+    ) -> R {
+        // SAFETY: A CPU that has been online is a possible one.
+        let sum: Row = unsafe { table.sum(self.cpus.iter().map(|cpu| cpu.id)) };
+        let mut totals =
+            iter::zip(sum.totals(), &table.carried).map(|(new, old)| new.plus(old.get()));
+        with(&mut totals)
+    }
+
+    /// Writes `perf_event.stat`.
+    pub(super) fn show(&self, record: &Record, out: &mut dyn Write) -> Result {
+        let Some(table) = record.table(self.generation) else {
+            return Ok(());
+        };
+        Ok(self.totals(table, |totals| {
+            iter::zip(self.list.events(), totals)
+                .try_for_each(|(event, total)| writeln!(out, "{event} {total}"))
+        })?)
+    }
+
+    /// Counts `list` from now on, or changes nothing.
+    ///
+    /// # Safety
+    ///
+    /// Unless the list is empty, the core must report switches until one is set that is.
+    pub(super) unsafe fn set_list(&mut self, list: &List) -> Result {
+        let next = self.generation.next();
+        let changes = self.prepare_cpus(list, next)?;
+        let made = self.records.values().try_for_each(|record| {
+            resched();
+            // SAFETY: No meter has that generation yet, by the invariants.
+            Table::new(list.len()).map(|table| unsafe { record.replace(next, table) })
+        });
+        if made.is_err() {
+            // SAFETY: As above.
+            self.records
+                .values()
+                .for_each(|record| unsafe { record.replace(next, None) });
+            return made;
+        }
+
+        let online = self.cpus.iter_mut();
+        let online = online.filter_map(|cpu| Some((cpu.id, cpu.counters.as_mut()?)));
+        for ((cpu, counters), (new, meter)) in iter::zip(online, changes) {
+            // Those that leave make room first, or those that stay might have to take turns.
+            only_in(counters, &new).for_each(Counter::disable);
+            only_in(&new, counters).for_each(Counter::enable);
+            *counters = new;
+            // SAFETY: The CPU is online, by the invariants, and the new tables are all in place.
+            unsafe { meter::install(cpu, meter) };
+        }
+        for record in self.records.values() {
+            resched();
+            self.carry(record, list);
+            // SAFETY: The meters of the old generation have all been replaced.
+            unsafe { record.replace(self.generation, None) };
+        }
+        (self.list, self.generation) = (*list, next);
+        Ok(())
+    }
+
+    /// The counters and the meter of each online CPU for `list`. An event that stays keeps its own.
+    fn prepare_cpus(
+        &self,
+        list: &List,
+        generation: Generation,
+    ) -> Result<KVVec<(Counters, Option<KBox<Meter>>)>> {
+        let mut changes = KVVec::with_capacity(self.cpus.len(), GFP_KERNEL)?;
+        for cpu in &self.cpus {
+            let Some(old) = &cpu.counters else { continue };
+            let mut new = NO_COUNTERS;
+            for (event, counter) in iter::zip(list.events(), &mut new) {
+                *counter = match self
+                    .list
+                    .position(event.attr)
+                    .and_then(|place| old.get(place))
+                {
+                    Some(Some(kept)) => Some(kept.clone()),
+                    _ => new_counter(event, cpu.id)?,
+                };
+            }
+            let meter = Meter::new(&new, list.len(), generation)?;
+            changes.push_within_capacity((new, meter))?;
+        }
+        for (place, event) in list.events().enumerate() {
+            let has_it =
+                |(counters, _): &(Counters, _)| matches!(counters.get(place), Some(Some(_)));
+            if self.list.position(event.attr).is_none() && !changes.iter().any(has_it) {
+                pr_info!(
+                    "cgroup_events: no CPU can count \"{}\"\n",
+                    format_args!("{event}")
+                );
+                return Err(EINVAL);
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Gives the table for `list` the totals of the events that stay.
+    fn carry(&self, record: &Record, list: &List) {
+        let (old, new) = (self.generation, self.generation.next());
+        if let Some((old, new)) = record.table(old).zip(record.table(new)) {
+            self.totals(old, |totals| {
+                for (event, total) in iter::zip(self.list.events(), totals) {
+                    if let Some(kept) = list.position(event.attr).and_then(|i| new.carried.get(i)) {
+                        kept.set(total);
+                    }
+                }
+            });
+        }
+    }
+}
+
+fn new_counter(event: &Event, cpu: u32) -> Result<Option<Arc<Counter>>> {
+    Counter::new(event.attr, cpu).inspect_err(|error| {
+        pr_warn!(
+            "cgroup_events: cannot count \"{}\" on CPU {cpu}: {error:?}\n",
+            format_args!("{event}")
+        );
+    })
+}
+
+fn only_in<'a>(these: &'a Counters, others: &'a Counters) -> impl Iterator<Item = &'a Counter> {
+    let is_shared = |this| {
+        others
+            .iter()
+            .flatten()
+            .any(|other| Arc::ptr_eq(this, other))
+    };
+    these
+        .iter()
+        .flatten()
+        .filter(move |this| !is_shared(this))
+        .map(|this| &**this)
+}
