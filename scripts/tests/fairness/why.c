@@ -1,39 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What fdinfo, root's tables and the tracepoints tell, and to whom. */
 #include <fcntl.h>
-#include <regex.h>
 
 #include "lineup.h"
-
-#define EVENTS_TABLE	MODULE_DEBUGFS "/events"
-#define COUNTERS_TABLE	MODULE_DEBUGFS "/counters"
-
-static bool has_match(const char *text, const char *pattern)
-{
-	regex_t regex;
-
-	CHECK_EQ(regcomp(&regex, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB), 0);
-	return !regexec(&regex, text, 0, NULL, 0);
-}
-
-static void check_no_address(const char *text)
-{
-	if (has_match(text, "ff[0-9a-f]{14}|\\b[0-9a-f]{16}\\b|1844[0-9]{16}|ptrval"))
-		FAIL("there is an address in:\n%s", text);
-}
-
-/* fdinfo and root's table give the same reason. */
-static void check_status(int fd, const char *status)
-{
-	char *table = file_read(EVENTS_TABLE);
-
-	CHECK_STR(text_field(fd_text(fd), "rust_perf.status"), status);
-	if (!has_match(table, format("^ *%lu .* %s ", event_id(fd), status)))
-		FAIL("event %lu is not %s in:\n%s", event_id(fd), status, table);
-	check_no_address(fd_text(fd));
-	check_no_address(table);
-	check_no_address(file_read(COUNTERS_TABLE));
-}
+#include "status.h"
 
 TEST(status_of_events_that_want_no_counter, .modes = LOADED)
 {
@@ -130,6 +100,48 @@ TEST(wait_that_has_not_ended_is_shown, .modes = LOADED)
 	sleep_ns(100 * MS);
 	CHECK_EQ(fd_figure(fd, "share"), 0);
 	CHECK_NEAR(fd_figure(fd, "longest_wait_us"), 100000, 5000);
+}
+
+TEST(wait_of_hours_is_shown, .modes = LOADED, .timeout = 6000)
+{
+	int fds[COUNTERS], fd;
+
+	set_mux_interval(1000000);
+	events_open(fds, COUNTERS, pinned(unlike(instructions())), on_cpu(0));
+	fd = count_unlike(on_cpu(0));
+	sleep_ns(5000 * SECOND);
+	CHECK_NEAR(fd_figure(fd, "longest_wait_us"), 5000e6, 1e6);
+	events_close(fds, COUNTERS);
+	event_disable(fd);
+	event_enable(fd);
+	check_status(fd, "counting");
+	CHECK_NEAR(fd_figure(fd, "longest_wait_us"), 5000e6, 1e6);
+}
+
+TEST(time_on_another_cpu_is_no_wait, .tag = "big-little", .modes = LOADED)
+{
+	int fd = count_on(on_task(0, 0));
+
+	for (int i = 0; i < 5; i++) {
+		pin_to_cpu(i % 2);
+		spin(10 * MS);
+		check_status(fd, i % 2 ? "task-not-running" : "counting");
+		CHECK_EQ(fd_figure(fd, "longest_wait_us"), 0);
+	}
+}
+
+TEST(fdinfo_says_what_the_event_is, .modes = LOADED)
+{
+	int leader = event_open(pinned(user_instructions()), on_task(0, 0), -1);
+	char *text = fd_text(event_open(instructions(), on_task(0, 0), leader));
+
+	CHECK_STR(text_field(fd_text(leader), "rust_perf.modifiers"), "uD");
+	CHECK_STR(text_field(text, "rust_perf.modifiers"), "-");
+	CHECK_STR(text_field(text, "rust_perf.event"), "0:0x1");
+	CHECK_STR(text_field(text, "rust_perf.cpu"), "0");
+	CHECK_STR(text_field(text, "rust_perf.target"), format("task:%d", getpid()));
+	CHECK_STR(text_field(text, "rust_perf.group"), format("%lu", event_id(leader)));
+	CHECK_HAS(file_read(EVENTS_TABLE), format(" uD %d -", getpid()));
 }
 
 TEST(fdinfo_has_no_more_without_the_module, .modes = MANUAL)

@@ -115,3 +115,27 @@ RDT_TEST(pinned_events_keep_their_rmids, TAG)
 	CHECK_EXACT(event_read(fds[1]), 0);
 	CHECK(event_in_error(fds[2]));
 }
+
+static char *status_of(int fd)
+{
+	return text_field(file_read(format("/proc/self/fdinfo/%d", fd)), "rust_perf.status");
+}
+
+TEST(fewer_targets_end_the_wait_for_an_rmid, .tag = TAG, .modes = LOADED, .proof = "rmids_assigned")
+{
+	int holder = event_open(pinned(rdt_event(TOTAL)), on_cpu(1), -1), fd;
+	struct reading last;
+
+	event_open(pinned(rdt_event(TOTAL)), on_cpu(2), -1);
+	fd = event_open(rdt_event(TOTAL), on_cpu(0), -1);
+	sleep_ns(100 * MS);
+	CHECK_STR(status_of(fd), "waiting-for-rmid");
+	CHECK_EQ(event_read(fd).running, 0);
+
+	SYS(close(holder));
+	sleep_ns(POLL_WAIT);
+	CHECK_STR(status_of(fd), "counting");
+	last = event_read(fd);
+	model_rdt_traffic(100, 0);
+	CHECK_EXACT(event_delta(fd, &last), 100);
+}

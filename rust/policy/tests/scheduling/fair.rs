@@ -231,6 +231,14 @@ fn says_why_a_group_waits() {
     assert_eq!(status_of_last("c6 t1"), Status::BehindCpu);
 }
 
+#[test]
+fn a_bandwidth_event_lacks_an_rmid_unless_its_cpu_is_full() {
+    assert_eq!(Status::CannotFit.on_rdt(1), Status::WaitingForRmid);
+    assert_eq!(Status::Waiting.on_rdt(32), Status::WaitingForRmid);
+    assert_eq!(Status::Waiting.on_rdt(33), Status::Waiting);
+    assert_eq!(Status::Disabled.on_rdt(1), Status::Disabled);
+}
+
 /// An upper bound on the largest share that all of `groups` can have at once beside `pinned`.
 ///
 /// For any weights, no schedule gives every group more than the heaviest set that fits weighs.
