@@ -31,6 +31,9 @@ bool rust_perf_totals_read_retry(unsigned int cpu, unsigned int start);
 int rust_perf_totals_call_on(unsigned int cpu, void (*function)(void *), void *argument);
 int rust_perf_totals_hotplug_add(int (*online)(unsigned int), int (*offline)(unsigned int));
 void rust_perf_totals_hotplug_remove(int state);
+/* One callback, before the system goes to sleep and after it has woken. */
+void rust_perf_totals_sleep_add(void (*set_asleep)(bool));
+void rust_perf_totals_sleep_remove(void);
 void rust_perf_totals_resched(void);
 
 #endif /* CONFIG_CGROUP_PERF */

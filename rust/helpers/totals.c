@@ -9,6 +9,7 @@
 #include <linux/percpu.h>
 #include <linux/seqlock.h>
 #include <linux/smp.h>
+#include <linux/suspend.h>
 
 DEFINE_MUTEX(rust_perf_totals_setting_mutex);
 DEFINE_MUTEX(rust_perf_totals_machine_mutex);
@@ -70,6 +71,28 @@ int rust_perf_totals_hotplug_add(int (*online)(unsigned int), int (*offline)(uns
 void rust_perf_totals_hotplug_remove(int state)
 {
 	cpuhp_remove_state(state);
+}
+
+static void (*totals_set_asleep)(bool);
+
+static int totals_pm_notify(struct notifier_block *block, unsigned long action, void *data)
+{
+	totals_set_asleep(action == PM_SUSPEND_PREPARE || action == PM_HIBERNATION_PREPARE ||
+			  action == PM_RESTORE_PREPARE);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block totals_pm_block = { .notifier_call = totals_pm_notify };
+
+void rust_perf_totals_sleep_add(void (*set_asleep)(bool))
+{
+	totals_set_asleep = set_asleep;
+	register_pm_notifier(&totals_pm_block);
+}
+
+void rust_perf_totals_sleep_remove(void)
+{
+	unregister_pm_notifier(&totals_pm_block);
 }
 
 void rust_perf_totals_resched(void)

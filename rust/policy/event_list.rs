@@ -138,7 +138,8 @@ impl List {
     }
 
     pub fn len(&self) -> usize {
-        self.events().count()
+        let first_free = self.0.iter().position(Option::is_none);
+        first_free.unwrap_or(MAX_EVENTS)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -51,14 +51,14 @@ impl Counter {
         self.0
     }
 
-    pub(super) fn enable(&self) {
+    pub(super) fn set_enabled(&self, enabled: bool) {
         // SAFETY: The event is valid, by the invariant.
-        unsafe { bindings::perf_event_enable(self.0) }
-    }
-
-    pub(super) fn disable(&self) {
-        // SAFETY: The event is valid, by the invariant.
-        unsafe { bindings::perf_event_disable(self.0) }
+        unsafe {
+            match enabled {
+                true => bindings::perf_event_enable(self.0),
+                false => bindings::perf_event_disable(self.0),
+            }
+        }
     }
 }
 

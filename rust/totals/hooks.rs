@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The registration with the core and with CPU hotplug, and the entry points that sleep.
+//! The registration with the core, CPU hotplug and system sleep, and the entry points that sleep.
 
 use super::{lock::StaticMutex, machine::Machine, meter, record::Record};
 use crate::{
@@ -8,12 +8,18 @@ use crate::{
     policy::{event_list::List, stat::Stat},
     sys::{files::Text, stats::Counter},
 };
-use core::ptr::NonNull;
+use core::{
+    ptr::NonNull,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 use kernel::{error::to_result, prelude::*};
 
 // SAFETY: The shims define the mutex, and nothing else uses it.
 static MACHINE: StaticMutex<Option<Machine>> =
     unsafe { StaticMutex::new(&raw mut bindings::rust_perf_totals_machine_mutex, None) };
+
+/// Whether any event is listed, for readers who may not take [`MACHINE`].
+static IS_FOLLOWING: AtomicBool = AtomicBool::new(false);
 
 static OPS: bindings::perf_cgroup_ops = bindings::perf_cgroup_ops {
     online: Some(online),
@@ -26,10 +32,9 @@ static OPS: bindings::perf_cgroup_ops = bindings::perf_cgroup_ops {
 
 /// # Invariants
 ///
-/// [`OPS`] is registered, which the core allows only once, and so are the hotplug callbacks.
+/// [`OPS`] is registered, which the core allows only once, and so are the other callbacks.
 pub(super) struct Hooks {
     hotplug_state: c_int,
-    is_following: bool,
 }
 
 impl Hooks {
@@ -46,15 +51,14 @@ impl Hooks {
             unsafe { bindings::rust_perf_totals_hotplug_add(Some(cpu_online), Some(cpu_offline)) };
         // SAFETY: `OPS` is registered, and the empty list has no meters.
         to_result(hotplug_state).inspect_err(|_| unsafe { unregister() })?;
-        Ok(Self {
-            hotplug_state,
-            is_following: false,
-        })
+        // SAFETY: Only one gets this far, and `drop` removes the callback.
+        unsafe { bindings::rust_perf_totals_sleep_add(Some(set_asleep)) };
+        Ok(Self { hotplug_state })
     }
 
     /// Counts `list` from now on, or changes nothing. The empty list costs a switch nothing.
     pub(super) fn count(&mut self, list: &List) -> Result {
-        let (had_events, has_events) = (self.is_following, !list.is_empty());
+        let (had_events, has_events) = (IS_FOLLOWING.load(Relaxed), !list.is_empty());
         self.follow(had_events || has_events);
         // SAFETY: The core follows until an empty list has been set, or the meters are gone.
         let result = with_machine(|machine| unsafe { machine.set_list(list) });
@@ -69,14 +73,15 @@ impl Hooks {
     fn follow(&mut self, on: bool) {
         // SAFETY: `OPS` is registered, by the invariant.
         unsafe { bindings::perf_cgroup_follow(on) };
-        self.is_following = on;
+        IS_FOLLOWING.store(on, Relaxed);
     }
 }
 
 impl Drop for Hooks {
     fn drop(&mut self) {
-        // SAFETY: Both are registered. The first calls `cpu_offline`, which removes each meter.
+        // SAFETY: All are registered. The second calls `cpu_offline`, which removes each meter.
         unsafe {
+            bindings::rust_perf_totals_sleep_remove();
             bindings::rust_perf_totals_hotplug_remove(self.hotplug_state);
             unregister();
         }
@@ -126,7 +131,7 @@ unsafe extern "C" fn released(cgroup: *mut perf_cgroup) {
 extern "C" fn on_v1() {
     pr_warn!(
         "perf_event is mounted on cgroup v1, so no cgroup has perf_event.stat. \
-         Unmount it, or boot with cgroup_no_v1=perf_event\n"
+         Remove its cgroups and unmount it, or boot with cgroup_no_v1=perf_event\n"
     );
 }
 
@@ -137,16 +142,19 @@ unsafe extern "C" fn show(cgroup: *mut perf_cgroup, file: *mut seq_file) -> c_in
     // SAFETY: The core passes a cgroup that is not released meanwhile, and the file that it fills.
     let (record, mut out) =
         unsafe { (Record::of(NonNull::new_unchecked(cgroup)), Text::new(file)) };
-    errno(with_machine(|machine| {
-        let list = machine.list();
-        // With nothing to hide, a walk over all of a cgroup's files meets no error.
-        if !list.is_empty() {
-            let has_kernel = list.events().any(|event| !event.attr.exclude_kernel);
-            // SAFETY: It has no preconditions but process context.
-            to_result(unsafe { bindings::perf_cgroup_allow_read(has_kernel) })?;
-        }
-        Stat::CgroupReads.inc_preemptible();
-        machine.show(record, &mut out)
+    // With nothing to hide, a walk over all of a cgroup's files meets no error.
+    if !IS_FOLLOWING.load(Relaxed) {
+        return 0;
+    }
+    // SAFETY: It has no preconditions but process context.
+    let allow = |has_kernel| to_result(unsafe { bindings::perf_cgroup_allow_read(has_kernel) });
+    // Every `mkdir` waits for the machine, so those without rights never hold it.
+    errno(allow(false).and_then(|()| {
+        with_machine(|machine| {
+            allow(machine.list().events().any(|it| !it.attr.exclude_kernel))?;
+            Stat::CgroupReads.inc_preemptible();
+            machine.show(record, &mut out)
+        })
     }))
 }
 
@@ -161,4 +169,8 @@ unsafe extern "C" fn cpu_online(cpu: c_uint) -> c_int {
 extern "C" fn cpu_offline(cpu: c_uint) -> c_int {
     MACHINE.with(|machine| machine.as_mut().map(|it| it.cpu_offline(cpu)));
     0
+}
+
+extern "C" fn set_asleep(is_asleep: bool) {
+    MACHINE.with(|machine| machine.as_mut().map(|it| it.set_asleep(is_asleep)));
 }

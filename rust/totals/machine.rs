@@ -17,9 +17,9 @@ use crate::{
 use core::{fmt::Write, iter};
 use kernel::{cpu::nr_cpu_ids, prelude::*, rbtree::RBTree, sync::Arc};
 
-/// A CPU that has been online.
 struct Cpu {
     id: u32,
+    has_been_online: bool,
     /// `None` while it is offline.
     counters: Option<Counters>,
 }
@@ -31,7 +31,9 @@ struct Cpu {
 pub(super) struct Machine {
     list: List,
     generation: Generation,
-    /// It has room for every possible CPU.
+    /// The system is going to sleep, and the counters are disabled.
+    is_asleep: bool,
+    /// By their ids.
     cpus: KVVec<Cpu>,
     /// By the address of their cgroup.
     records: RBTree<usize, KBox<Record>>,
@@ -47,10 +49,20 @@ fn resched() {
 
 impl Machine {
     pub(super) fn new() -> Result<Self> {
+        let ids = nr_cpu_ids();
+        let mut cpus = KVVec::with_capacity(ids as usize, GFP_KERNEL)?;
+        for id in 0..ids {
+            cpus.push_within_capacity(Cpu {
+                id,
+                has_been_online: false,
+                counters: None,
+            })?;
+        }
         Ok(Self {
             list: List::EMPTY,
             generation: Generation::FIRST,
-            cpus: KVVec::with_capacity(nr_cpu_ids() as usize, GFP_KERNEL)?,
+            is_asleep: false,
+            cpus,
             records: RBTree::new(),
         })
     }
@@ -93,15 +105,12 @@ impl Machine {
             *counter = new_counter(event, cpu).unwrap_or_default();
         }
         let meter = Meter::new(&counters, self.list.len(), self.generation)?;
-        counters
-            .iter()
-            .flatten()
-            .for_each(|counter| counter.enable());
-        let counters = Some(counters);
-        match self.cpus.iter_mut().find(|known| known.id == cpu) {
-            Some(known) => known.counters = counters,
-            None => self.cpus.push_within_capacity(Cpu { id: cpu, counters })?,
+        for counter in counters.iter().flatten() {
+            counter.set_enabled(!self.is_asleep);
         }
+        let known = self.cpus.get_mut(cpu as usize).ok_or(EINVAL)?;
+        known.has_been_online = true;
+        known.counters = Some(counters);
         // SAFETY: The CPU is online, and the rest is in the invariants.
         unsafe { meter::install(cpu, meter) };
         Ok(())
@@ -109,10 +118,19 @@ impl Machine {
 
     /// The CPU's rows stay in the tables.
     pub(super) fn cpu_offline(&mut self, cpu: u32) {
-        let known = self.cpus.iter_mut().find(|known| known.id == cpu);
+        let known = self.cpus.get_mut(cpu as usize);
         if known.and_then(|known| known.counters.take()).is_some() {
             // SAFETY: It had counters, so it is still online.
             unsafe { meter::install(cpu, None) };
+        }
+    }
+
+    /// The boot CPU stays online through a sleep, but its PMU may come back reset.
+    pub(super) fn set_asleep(&mut self, is_asleep: bool) {
+        self.is_asleep = is_asleep;
+        let online = self.cpus.iter().filter_map(|cpu| cpu.counters.as_ref());
+        for counter in online.flatten().flatten() {
+            counter.set_enabled(!is_asleep);
         }
     }
 
@@ -122,8 +140,9 @@ impl Machine {
         table: &Table,
         with: impl FnOnce(&mut dyn Iterator<Item = Total>) -> R,
     ) -> R {
+        let cpus = self.cpus.iter().filter(|cpu| cpu.has_been_online);
         // SAFETY: A CPU that has been online is a possible one.
-        let sum: Row = unsafe { table.sum(self.cpus.iter().map(|cpu| cpu.id)) };
+        let sum: Row = unsafe { table.sum(cpus.map(|cpu| cpu.id)) };
         let mut totals =
             iter::zip(sum.totals(), &table.carried).map(|(new, old)| new.plus(old.get()));
         with(&mut totals)
@@ -165,8 +184,8 @@ impl Machine {
         let online = online.filter_map(|cpu| Some((cpu.id, cpu.counters.as_mut()?)));
         for ((cpu, counters), (new, meter)) in iter::zip(online, changes) {
             // Those that leave make room first, or those that stay might have to take turns.
-            only_in(counters, &new).for_each(Counter::disable);
-            only_in(&new, counters).for_each(Counter::enable);
+            only_in(counters, &new).for_each(|counter| counter.set_enabled(false));
+            only_in(&new, counters).for_each(|counter| counter.set_enabled(!self.is_asleep));
             *counters = new;
             // SAFETY: The CPU is online, by the invariants, and the new tables are all in place.
             unsafe { meter::install(cpu, meter) };

@@ -234,7 +234,7 @@ pub(super) fn set_paused<'a>(group: impl Group<'a>, paused: bool) {
 pub(crate) fn end_wait<'a>(group: impl Group<'a>) -> Option<u64> {
     let now = waited(group);
     (now != group.waited.get()).then(|| {
-        let wait = current_wait(group, 0);
+        let wait = wait_less(group, 0);
         group.longest_wait.set(group.longest_wait.get().max(wait));
         group.waited.set(now);
         group.set(Flag::Blocked, false);
@@ -243,19 +243,23 @@ pub(crate) fn end_wait<'a>(group: impl Group<'a>) -> Option<u64> {
     })
 }
 
-fn current_wait<'a>(group: impl Group<'a>, excused: u64) -> u64 {
+fn wait_less<'a>(group: impl Group<'a>, excused: u64) -> u64 {
     let start = group.waited.get().wrapping_add(excused);
     // A driver may move time from one total to the other, which must not read as a long wait.
     (waited(group).wrapping_sub(start) as i64).max(0) as u64
 }
 
+/// For how many ns `group` has waited since it was last on the PMU, while it could have run.
+pub(crate) fn current_wait<'a>(group: impl Group<'a>) -> u64 {
+    group.index().queue_of(group).map_or(0, |queue| {
+        let is_paused = queue.is(Mark::Paused);
+        wait_less(group, if is_paused { group.clock() } else { 0 })
+    })
+}
+
 /// The longest that `group` has waited at a stretch, in ns, the current wait included.
 pub fn longest_wait<'a>(group: impl Group<'a>) -> u64 {
-    let current = group.index().queue_of(group).map_or(0, |queue| {
-        let is_paused = queue.is(Mark::Paused);
-        current_wait(group, if is_paused { group.clock() } else { 0 })
-    });
-    group.longest_wait.get().max(current)
+    group.longest_wait.get().max(current_wait(group))
 }
 
 /// Keeps credit and waits with their groups when the core has exchanged the groups' times.

@@ -3,7 +3,7 @@
 //! Why a group is waiting.
 
 use crate::policy::{
-    index::group::{Flag, Group},
+    index::group::{current_wait, Flag, Group},
     status::Status,
 };
 
@@ -19,11 +19,12 @@ pub fn explain<'a>(group: impl Group<'a>, idle: Option<Status>) -> Status {
     if group.is(Flag::Unfit) {
         return Status::CannotFit;
     }
-    let has_waited = group.enabled() != group.running();
+    // The obstacle is that of the last walk that left some group waiting, which may be long ago.
+    let is_waiting = current_wait(group) != 0;
     match (index.obstacle.get(), idle) {
         (Status::Waiting, None) if group.is_exclusive() => Status::ExclusiveConflict,
         (obstacle, None) => obstacle,
-        (obstacle, Some(Status::TaskNotRunning)) if obstacle != Status::Waiting && has_waited => {
+        (obstacle, Some(Status::TaskNotRunning)) if obstacle != Status::Waiting && is_waiting => {
             obstacle
         }
         (_, Some(idle)) => idle,

@@ -61,6 +61,22 @@ TEST(status_behind_cpu_events, .modes = LOADED)
 	check_status(task, "behind-cpu-events");
 }
 
+TEST(status_names_no_obstacle_that_was_never_met_or_has_gone, .tag = "big-little", .modes = LOADED)
+{
+	struct worker worker = worker_start(NULL, 0);
+	int here = count_unlike(on_task(worker.pid, 0)), there = count_on(on_task(worker.pid, 1));
+	int fds[COUNTERS];
+
+	events_open(fds, COUNTERS, unlike(instructions()), on_cpu(0));
+	worker_spin(&worker, 20 * MS);
+	check_status(here, "behind-cpu-events");
+	check_status(there, "task-not-running");
+
+	events_close(fds, COUNTERS);
+	worker_spin(&worker, 20 * MS);
+	check_status(here, "task-not-running");
+}
+
 TEST(status_beside_an_exclusive_group, .modes = LOADED)
 {
 	int shut_out = count_unlike(on_cpu(0));
