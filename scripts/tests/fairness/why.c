@@ -122,7 +122,7 @@ TEST(wait_of_hours_is_shown, .modes = LOADED, .timeout = 6000)
 {
 	int fds[COUNTERS], fd;
 
-	set_mux_interval(1000000);
+	set_mux_interval(20000);
 	events_open(fds, COUNTERS, pinned(unlike(instructions())), on_cpu(0));
 	fd = count_unlike(on_cpu(0));
 	sleep_ns(5000 * SECOND);
