@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run the host tests: those of the policy crate, and those of the scripts."""
+"""Run the host tests: those of the policy crate, of rust-perf and of the scripts."""
 
 import argparse
 import subprocess
 import sys
 from collections.abc import Mapping
 
-from toolchain import cache, host, root
+from toolchain import cache, cli, host, root
+from toolchain.arch import X86_64
 
 CRATE = cache.CHECKOUT / "rust/policy"
 
@@ -50,8 +51,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="make check", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="only tests with NAME in theirs")
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--memcheck", action="store_true", help="run the crate's tests under Valgrind")
-    add("--coverage", action="store_true", help="run the crate's tests and report line coverage")
+    add("--memcheck", action="store_true", help="run the policy's tests under Valgrind")
+    add("--coverage", action="store_true", help="run the policy's tests and report line coverage")
     options = parser.parse_args()
     names = options.names
     if options.memcheck or options.coverage:
@@ -59,7 +60,9 @@ def main() -> int:
     files = sorted(file.relative_to(cache.SCRIPTS) for file in cache.SCRIPTS.rglob("test_*.py"))
     modules = [".".join(file.with_suffix("").parts) for file in files]
     unittest = [sys.executable, "-m", "unittest", *(f"-k{name}" for name in names), *modules]
-    commands = [unittest, cargo("test", "--quiet", "--", *names)]
+    root.install("cargo", "rust-clippy", "promtool")
+    test = ("test", "--quiet", "--", *names)
+    commands = [unittest, cargo(*test), cli.cargo(X86_64, *test)]
     statuses = [subprocess.call(command, cwd=cache.SCRIPTS) for command in commands]
     return int(any(statuses))
 

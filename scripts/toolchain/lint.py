@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from toolchain import cache, check, emulator, host, kernel, module, root, series, sources
-from toolchain.arch import ARCHES
+from toolchain import cache, check, cli, emulator, host, kernel, module, root, series, sources
+from toolchain.arch import ARCHES, X86_64
 from toolchain.progress import StepFailed, step
 
 PACKAGES = "mypy python3-sphinx python3-venv rust-clippy shellcheck".split()
@@ -50,6 +50,12 @@ def _rustfmt(*arguments: str) -> bool:
 def _clippy_policy() -> bool:
     return not subprocess.call(
         check.cargo("clippy", "--quiet", "--all-targets", "--", "-Dwarnings")
+    )
+
+
+def _clippy_command() -> bool:
+    return not subprocess.call(
+        cli.cargo(X86_64, "clippy", "--quiet", "--all-targets", "--", "-Dwarnings")
     )
 
 
@@ -115,6 +121,7 @@ LINTERS: dict[str, Callable[[], bool]] = {
     "checkpatch": _checkpatch,
     "sphinx": _sphinx,
     "clippy-policy": _clippy_policy,
+    "clippy-command": _clippy_command,
     "clippy-module": _clippy_module,
 }
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 
-from toolchain import builds, cache, kernel, root, series
+from toolchain import builds, cache, cli, kernel, root, series
 from toolchain.arch import Arch
 from toolchain.progress import StepFailed, step
 
@@ -91,11 +91,12 @@ def _mirror(sources: Sources, folder: Path) -> None:
 
 
 def _read_sources() -> Sources:
-    """Kbuild, the scripts that it names and rust/, less what a build in the checkout left."""
+    """Kbuild, the scripts that it names and rust/, less the command and what a build left."""
     top = cache.CHECKOUT
     scripts = re.findall(r"\$\(src\)/(scripts/[\w./-]+)", (top / "Kbuild").read_text())
     names = {Path("Kbuild"), *map(Path, scripts)}
-    names |= {file.relative_to(top) for file in (top / "rust").rglob("*") if file.is_file()}
+    files = (file for file in (top / "rust").rglob("*") if not file.is_relative_to(cli.CRATE))
+    names |= {file.relative_to(top) for file in files if file.is_file()}
     ignored = [line.strip("/") for line in (top / ".gitignore").read_text().splitlines()]
     return {
         name: (top / name).read_bytes()

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qemu import models
-from toolchain import builds, cache, image, kernel, machine, module, programs, root, sources
+from toolchain import builds, cache, cli, image, kernel, machine, module, programs, root, sources
 from toolchain.arch import ARCHES
 from toolchain.host import SetupError, say
 
@@ -137,7 +137,7 @@ def prepare(options: argparse.Namespace) -> Guest:
     sources.check_given()
     root.install()
     tools = programs.standard(arch) + [programs.build_file(arch, file) for file in options.program]
-    files = {f"{image.BIN}/{file.name}": file for file in (*tools, *options.copy)}
+    files = {f"{image.BIN}/{file.name}": file for file in (cli.build(arch), *tools, *options.copy)}
     tree = kernel.build(arch, kernel.chosen_variants(options))
     if not options.no_module:
         files[f"/{module.NAME}"] = module.build(arch, tree)

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The module's files in sysfs and debugfs.
+
+use super::{event::Event, mounts, read_text, Machine};
+use crate::problem::{Problem, Result};
+use std::io::ErrorKind;
+
+const SYSFS: &str = "sys/kernel/rust_perf";
+const SETTINGS: [&str; 5] = [
+    "policy",
+    "rotation",
+    "sharing",
+    "task_share",
+    "cgroup_events",
+];
+
+pub struct Module {
+    pub state: String,
+    pub settings: Vec<(&'static str, String)>,
+}
+
+impl Module {
+    pub fn read(machine: &Machine) -> Result<Self> {
+        let folder = machine.path(SYSFS);
+        let setting = |name| Some((name, read_text(&folder.join(name)).ok()?));
+        Ok(Self {
+            state: read(machine, "state")?,
+            settings: SETTINGS.into_iter().filter_map(setting).collect(),
+        })
+    }
+
+    pub fn check_attached(&self) -> Result<()> {
+        match self.state.as_str() {
+            "attached" => Ok(()),
+            state => Err(Problem::NotAttached(state.into())),
+        }
+    }
+
+    pub fn setting(&self, name: &str) -> &str {
+        let found = self.settings.iter().find(|(key, _)| *key == name);
+        found.map_or("", |(_, value)| value)
+    }
+
+    /// The events that are counted in every cgroup.
+    pub fn listed(&self) -> Vec<String> {
+        let names = self.setting("cgroup_events").split_terminator(',');
+        names.map(Into::into).collect()
+    }
+}
+
+fn read(machine: &Machine, name: &str) -> Result<String> {
+    let path = machine.path(SYSFS).join(name);
+    read_text(&path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Problem::NotLoaded,
+        _ => Problem::file("read", &path, error),
+    })
+}
+
+pub fn stats(machine: &Machine) -> Result<Vec<(String, u64)>> {
+    let parse = |line: &str| {
+        let mut words = line.split_whitespace();
+        Some((words.next()?.into(), words.next()?.parse().ok()?))
+    };
+    Ok(read(machine, "stats")?.lines().filter_map(parse).collect())
+}
+
+fn table(machine: &Machine, name: &str) -> Result<String> {
+    if !machine.is_root() {
+        return Err(Problem::NotRoot);
+    }
+    for mount in mounts::of_kind(machine, "debugfs") {
+        let path = mount.folder.join("rust_perf").join(name);
+        match read_text(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            result => return result.map_err(|error| Problem::file("read", &path, error)),
+        }
+    }
+    Err(Problem::NoDebugfs)
+}
+
+/// Every event on the machine.
+pub fn events(machine: &Machine) -> Result<Vec<Event>> {
+    Ok(table(machine, "events")?
+        .lines()
+        .filter_map(Event::from_row)
+        .collect())
+}
+
+/// An event that holds a counter, or waits for one.
+pub struct Claim {
+    pub cpu: u32,
+    pub holds: bool,
+    pub event: Event,
+}
+
+pub fn claims(machine: &Machine) -> Result<Vec<Claim>> {
+    let mut cpu = None;
+    let parse = |line: &str| {
+        let (first, rest) = line.trim().split_once(' ')?;
+        if let Some(number) = first.strip_prefix("cpu") {
+            cpu = number.parse().ok();
+            return None;
+        }
+        Some(Claim {
+            cpu: cpu?,
+            holds: first == "holds",
+            event: Event::from_row(rest)?,
+        })
+    };
+    Ok(table(machine, "counters")?
+        .lines()
+        .filter_map(parse)
+        .collect())
+}
+
+pub fn nmi_watchdog_is_on(machine: &Machine) -> bool {
+    read_text(&machine.path("proc/sys/kernel/nmi_watchdog")).is_ok_and(|value| value == "1")
+}

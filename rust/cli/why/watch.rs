@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Looking at events several times, since one that takes turns may be counting at any one look.
+
+use crate::{
+    directory::Directory,
+    machine::{
+        event::{Event, Owner, Target},
+        module, process, Machine,
+    },
+    problem::Problem,
+};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+};
+
+/// What has been seen of one event.
+pub struct Record {
+    /// As first seen, with the latest figures. Its group and its owner are lost as a tool ends.
+    pub event: Event,
+    /// How often it had each.
+    pub statuses: BTreeMap<String, u32>,
+    pub looks: RangeInclusive<u32>,
+    /// The question is about this one. The others may be in its way.
+    pub is_asked: bool,
+}
+
+pub struct Watch<'a> {
+    machine: &'a Machine,
+    looks: u32,
+    /// By ID.
+    pub records: BTreeMap<u64, Record>,
+    pub directory: Directory<'a>,
+    /// Why only the events that have a descriptor were seen.
+    pub limit: Option<Problem>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(machine: &'a Machine) -> Self {
+        Self {
+            machine,
+            looks: 0,
+            records: BTreeMap::new(),
+            directory: Directory::new(machine),
+            limit: None,
+        }
+    }
+
+    /// Notes every event, and asks about those that `processes` opened, hold or are watched by.
+    pub fn look(&mut self, processes: &BTreeSet<u32>) {
+        let machine = self.machine;
+        let events_of = |pid: &u32| process::events(machine, *pid);
+        let held: Vec<_> = processes.iter().flat_map(events_of).collect();
+        let held_ids: BTreeSet<_> = held.iter().map(|event| event.id).collect();
+        let events = module::events(machine).unwrap_or_else(|problem| {
+            self.limit = Some(problem);
+            let others = &process::all(machine) - processes;
+            held.into_iter()
+                .chain(others.iter().flat_map(events_of))
+                .collect()
+        });
+        let threads = processes
+            .iter()
+            .flat_map(|&pid| process::threads(machine, pid));
+        let tasks: BTreeSet<_> = threads.chain(processes.iter().copied()).collect();
+        processes
+            .iter()
+            .for_each(|&pid| self.directory.refresh(pid));
+
+        self.looks += 1;
+        for event in events {
+            let is_asked = held_ids.contains(&event.id)
+                || matches!(event.owner, Owner::Process(pid) if tasks.contains(&pid))
+                || matches!(event.target, Target::Task(pid) if tasks.contains(&pid));
+            self.note(event, is_asked);
+        }
+    }
+
+    fn note(&mut self, event: Event, is_asked: bool) {
+        let record = self.records.entry(event.id).or_insert_with(|| {
+            self.directory.learn(event.owner, &event.target);
+            Record {
+                event: event.clone(),
+                statuses: BTreeMap::new(),
+                looks: self.looks..=0,
+                is_asked,
+            }
+        });
+        // Two processes may have descriptors of one event.
+        if *record.looks.end() == self.looks {
+            return;
+        }
+        record.looks = *record.looks.start()..=self.looks;
+        record.is_asked |= is_asked;
+        record.event.share = event.share;
+        record.event.longest_wait_us = record.event.longest_wait_us.max(event.longest_wait_us);
+        *record.statuses.entry(event.status).or_default() += 1;
+    }
+
+    /// If no event is the task's own, asks about those that watch a cgroup that it is in.
+    pub fn fall_back_on_cgroups(&mut self, pid: u32) {
+        if self.records.values().any(|record| record.is_asked) {
+            return;
+        }
+        self.directory.refresh(pid);
+        let Some(home) = self.directory.cgroup(&Target::Task(pid)) else {
+            return;
+        };
+        for record in self.records.values_mut() {
+            let target = &record.event.target;
+            record.is_asked = matches!(target, Target::Cgroup { .. })
+                && self
+                    .directory
+                    .cgroup(target)
+                    .is_some_and(|it| home.starts_with(it));
+        }
+    }
+}
