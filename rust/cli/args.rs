@@ -23,6 +23,7 @@ pub enum Request {
     Top(top::Options),
     Metrics {
         file: Option<PathBuf>,
+        depth: usize,
     },
 }
 
@@ -39,6 +40,7 @@ pub fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Request, clap:
         Some(("top", given)) => Request::Top(top_options(given)),
         Some(("metrics", given)) => Request::Metrics {
             file: given.get_one("output").cloned(),
+            depth: depth_of(given),
         },
         other => Request::Status {
             json: other.is_some_and(|(_, given)| given.get_flag("json")),
@@ -55,7 +57,8 @@ fn command() -> Command {
         .arg(
             option("output", 'o', "FILE", "Replace FILE in one step instead")
                 .value_parser(value_parser!(PathBuf)),
-        );
+        )
+        .arg(depth());
     Command::new("rust-perf")
         .about("Ask the rust_perf module what is counted, and why something is not")
         .version(env!("CARGO_PKG_VERSION"))
@@ -71,7 +74,7 @@ fn why_command() -> Command {
         .arg(
             Arg::new("PID")
                 .help("The tool that opened the events, or a task that they watch")
-                .value_parser(positive),
+                .value_parser(process_id),
         )
         .arg(
             Arg::new("COMMAND")
@@ -128,11 +131,7 @@ fn top_command() -> Command {
             option("interval", 'd', "SECONDS", "Take each rate over so long")
                 .value_parser(duration)
                 .default_value("1"),
-            Arg::new("depth")
-                .long("depth")
-                .value_name("N")
-                .help("Show only N levels below the root")
-                .value_parser(|text: &str| text.trim().parse::<usize>()),
+            depth(),
             flag("once", "Print one table and exit").short('1'),
             json(),
         ])
@@ -143,7 +142,7 @@ fn top_options(given: &ArgMatches) -> top::Options {
         sort: given.get_one("sort").cloned(),
         reverse: given.get_flag("reverse"),
         interval: given.get_one("interval").copied().unwrap_or_default(),
-        depth: given.get_one("depth").copied().unwrap_or(usize::MAX),
+        depth: depth_of(given),
         once: given.get_flag("once"),
         json: given.get_flag("json"),
     }
@@ -168,7 +167,19 @@ fn json() -> Arg {
     flag("json", "Print JSON")
 }
 
-fn positive(text: &str) -> Result<u32, &'static str> {
+fn depth() -> Arg {
+    Arg::new("depth")
+        .long("depth")
+        .value_name("N")
+        .help("Leave out the cgroups more than N levels below the root")
+        .value_parser(|text: &str| text.trim().parse::<usize>())
+}
+
+fn depth_of(given: &ArgMatches) -> usize {
+    given.get_one("depth").copied().unwrap_or(usize::MAX)
+}
+
+fn process_id(text: &str) -> Result<u32, &'static str> {
     let number = text.trim().parse().ok().filter(|&number| number > 0);
     number.ok_or("it must be a process ID. To run a command, put -- before it")
 }

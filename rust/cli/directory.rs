@@ -100,7 +100,7 @@ impl<'a> Directory<'a> {
 
     pub fn who(&self, owner: Owner, attr: &Attr) -> Who {
         // On Intel the watchdog may count reference cycles, and on hybrids it names a PMU.
-        let counts_cycles = attr.kind == HARDWARE && matches!(attr.config as u32, 0 | 9);
+        let counts_cycles = attr.type_ == HARDWARE && matches!(attr.config as u32, 0 | 9);
         let is_like_watchdog = counts_cycles && attr.is_pinned() && attr.is_sampler();
         match owner {
             Owner::Kernel if self.watchdog_is_on && is_like_watchdog => Who::Watchdog,

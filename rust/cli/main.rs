@@ -27,21 +27,21 @@ use std::{
     process::ExitCode,
 };
 
-fn run(request: Request, out: &mut dyn Write) -> Result<ExitCode> {
-    let machine = Machine::new("/".into(), rustix::process::geteuid().as_raw());
+fn run(request: Request, machine: &Machine, out: &mut dyn Write) -> Result<ExitCode> {
     match request {
-        Request::Status { json } => status::run(&machine, json, out)?,
-        Request::WhyProcess { pid, time, json } => why::process(&machine, pid, time, json, out)?,
-        Request::WhyCommand { words, json } => return why::command(&machine, &words, json, out),
-        Request::Top(options) => top::run(&machine, &options, out)?,
-        Request::Metrics { file } => metrics::run(&machine, file.as_deref(), out)?,
+        Request::Status { json } => status::run(machine, json, out)?,
+        Request::WhyProcess { pid, time, json } => why::process(machine, pid, time, json, out)?,
+        Request::WhyCommand { words, json } => return why::command(machine, &words, json, out),
+        Request::Top(options) => top::run(machine, &options, out)?,
+        Request::Metrics { file, depth } => metrics::run(machine, file.as_deref(), depth, out)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
     let request = args::parse(env::args_os()).unwrap_or_else(|error| error.exit());
-    match run(request, &mut io::stdout()) {
+    let machine = Machine::new("/".into(), rustix::process::geteuid().as_raw());
+    match run(request, &machine, &mut io::stdout()) {
         Ok(status) => status,
         Err(Problem::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
             ExitCode::SUCCESS

@@ -30,9 +30,14 @@ struct Metrics {
 }
 
 /// Writes what there is even after a problem, so that an alert can fire on it.
-pub fn run(machine: &Machine, file: Option<&Path>, out: &mut dyn Write) -> Result<()> {
+pub fn run(
+    machine: &Machine,
+    file: Option<&Path>,
+    depth: usize,
+    out: &mut dyn Write,
+) -> Result<()> {
     let mut metrics = Metrics::default();
-    let outcome = metrics.gather(machine);
+    let outcome = metrics.gather(machine, depth);
     let mut page = Vec::new();
     metrics.print(&mut page)?;
     match file {
@@ -43,12 +48,12 @@ pub fn run(machine: &Machine, file: Option<&Path>, out: &mut dyn Write) -> Resul
 }
 
 impl Metrics {
-    fn gather(&mut self, machine: &Machine) -> Result<()> {
+    fn gather(&mut self, machine: &Machine, depth: usize) -> Result<()> {
         let module = Module::read(machine)?;
         let attached = module.check_attached();
         self.is_attached = attached.is_ok();
         self.stats = module::stats(machine)?;
-        let read = cgroups::read(machine, &module, usize::MAX);
+        let read = cgroups::read(machine, &module, depth);
         attached.and(read.map(|readings| self.cgroups = Some(readings)))
     }
 

@@ -77,7 +77,7 @@ impl fmt::Display for Problem {
                  cgroup_no_v1=perf_event.",
             ),
             Self::NoRightToCount => f.write_str(
-                "You may not read the counts of cgroups. Run this as root or with CAP_PERFMON, \
+                "You may not read the counts of cgroups. Run this as root, \
                  or set kernel.perf_event_paranoid to 0.",
             ),
             Self::NotRoot => f.write_str(

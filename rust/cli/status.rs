@@ -163,7 +163,10 @@ fn to_json(module: &Module, pmus: Option<&Pmus>, notes: &[String]) -> Value {
         let counters: Value = usage.counters.iter().map(users).collect();
         json!({"cpus": cpus, "counters": counters, "waiting": users(&usage.waiting)})
     };
-    let pmu = |(name, uses): (_, &Vec<_>)| json!({"name": name, "use": uses.iter().map(usage).collect::<Value>()});
+    let pmu = |(name, uses): (_, &Vec<_>)| {
+        let uses: Value = uses.iter().map(usage).collect();
+        json!({"name": name, "use": uses})
+    };
     let setting = |(name, value): &(&str, String)| {
         let value = match (*name, value.parse::<u64>()) {
             ("cgroup_events", _) => json!(module.listed()),

@@ -14,7 +14,6 @@ CRATE = cache.CHECKOUT / "rust/policy"
 
 def cargo(subcommand: str, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
     """Cargo on the policy crate, with the kernel's compiler and no file left in the checkout."""
-    root.install("cargo", "rust-clippy")
     places = {
         "CARGO_HOME": str(cache.folder("cargo")),
         "CARGO_TARGET_DIR": str(cache.checkout_folder("target")),
@@ -60,7 +59,7 @@ def main() -> int:
     files = sorted(file.relative_to(cache.SCRIPTS) for file in cache.SCRIPTS.rglob("test_*.py"))
     modules = [".".join(file.with_suffix("").parts) for file in files]
     unittest = [sys.executable, "-m", "unittest", *(f"-k{name}" for name in names), *modules]
-    root.install("cargo", "rust-clippy", "promtool")
+    root.install("promtool")
     test = ("test", "--quiet", "--", *names)
     commands = [unittest, cargo(*test), cli.cargo(X86_64, *test)]
     statuses = [subprocess.call(command, cwd=cache.SCRIPTS) for command in commands]

@@ -14,32 +14,33 @@ CRATE = cache.CHECKOUT / "rust/cli"
 
 def build(arch: Arch) -> Path:
     def compile_program(folder: Path) -> None:
-        with cache.lock(_work()):
+        with cache.lock(_work("build")):
             step(f"building {NAME} for {arch.name}", cargo(arch, "build"), show_warnings=True)
             folder.mkdir()
-            shutil.copy(_work() / _triple(arch) / "release" / NAME, folder)
+            shutil.copy(_work("build") / _triple(arch) / "release" / NAME, folder)
 
     key = cache.digest(cache.digest_files([Path(__file__)]), *_sources())
-    return cache.entry(cache.CACHE / "programs" / f"{NAME}-{arch.name}-{key}", compile_program) / NAME
+    entry = cache.CACHE / "programs" / f"{NAME}-{arch.name}-{key}"
+    return cache.entry(entry, compile_program) / NAME
 
 
 def cargo(arch: Arch, subcommand: str, *arguments: str) -> list[str]:
     """Cargo on the crate. The host tests and the x86_64 guest share their compiled crates."""
-    root.install("cargo")
     flags = ["-Ctarget-feature=+crt-static", f"-Clinker={arch.compiler}"]
     if arch is not X86_64:
         flags.append(f"--sysroot={_standard_library(arch)}")
     env = {
         "CARGO_HOME": str(cache.folder("cargo")),
-        "CARGO_TARGET_DIR": str(_work()),
+        "CARGO_TARGET_DIR": str(_work(subcommand)),
         "CARGO_ENCODED_RUSTFLAGS": "\x1f".join(flags),
     }
     line = ["cargo", subcommand, "--locked", "--release", f"--target={_triple(arch)}", *arguments]
     return root.command(line, CRATE, env=env)
 
 
-def _work() -> Path:
-    return cache.checkout_folder("command")
+def _work(subcommand: str) -> Path:
+    """Cargo locks this folder, and a linter at low priority must not hold up a build."""
+    return cache.checkout_folder("command", "lint" if subcommand == "clippy" else "build")
 
 
 def _triple(arch: Arch) -> str:

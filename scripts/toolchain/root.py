@@ -20,9 +20,9 @@ GIB_FOR_A_COLD_START = 10
 
 # Every guest needs these. Whatever needs more asks for it with install().
 PACKAGES = """
-    bc bindgen bison ca-certificates clang device-tree-compiler flex gcc gcc-aarch64-linux-gnu
-    libc6-dev libc6-dev-arm64-cross libelf-dev lld llvm make perl python3 qemu-system-arm
-    qemu-system-x86 rust-src rustc rustfmt xz-utils
+    bc bindgen bison ca-certificates cargo clang device-tree-compiler flex gcc
+    gcc-aarch64-linux-gnu libc6-dev libc6-dev-arm64-cross libelf-dev lld llvm make perl python3
+    qemu-system-arm qemu-system-x86 rust-src rustc rustfmt xz-utils
 """.split()
 DPKG_OPTIONS = [
     "force-unsafe-io",

@@ -14,16 +14,16 @@ pub const BREAKPOINT: u32 = 5;
 /// What an event counts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Attr {
-    pub kind: u32,
+    pub type_: u32,
     pub config: u64,
     pub modifiers: String,
 }
 
 impl Attr {
     fn parse(event: &str, modifiers: &str) -> Option<Self> {
-        let (kind, config) = event.split_once(':')?;
+        let (type_, config) = event.split_once(':')?;
         Some(Self {
-            kind: kind.parse().ok()?,
+            type_: type_.parse().ok()?,
             config: number(config)?,
             modifiers: modifiers
                 .chars()
@@ -45,7 +45,7 @@ impl Attr {
     }
 
     pub fn needs_counter(&self) -> bool {
-        !matches!(self.kind, SOFTWARE | TRACEPOINT | BREAKPOINT)
+        !matches!(self.type_, SOFTWARE | TRACEPOINT | BREAKPOINT)
     }
 }
 
@@ -107,6 +107,8 @@ pub struct Event {
     /// The percentage of its enabled time for which it has counted.
     pub share: f64,
     pub longest_wait_us: u64,
+    /// Events of one kind can share a counter.
+    pub kind: Option<u64>,
     /// The name of the shared counter that it is on.
     pub counter: Option<String>,
 }
@@ -114,10 +116,9 @@ pub struct Event {
 impl Event {
     pub fn from_row(row: &str) -> Option<Self> {
         let words: Vec<_> = row.split_whitespace().collect();
-        let &[id, pmu, cpu, target, event, group, status, share, wait, _shared, _kind, counter] =
+        let &[id, pmu, cpu, target, event, group, status, share, wait, _shared, kind, counter] =
             words.first_chunk()?;
-        let later = |column: usize| words.get(column).copied().unwrap_or("-");
-        let (modifiers, owner, cgroup_id) = (later(12), later(13), later(14));
+        let &[modifiers, owner, cgroup_id] = words.get(12..)?.first_chunk()?;
         Some(Self {
             id: id.parse().ok()?,
             group: group.parse().ok()?,
@@ -129,6 +130,7 @@ impl Event {
             status: status.into(),
             share: percentage(share)?,
             longest_wait_us: wait.parse().ok()?,
+            kind: number(kind),
             counter: (counter != "-").then(|| counter.into()),
         })
     }
@@ -147,6 +149,7 @@ impl Event {
             status: get("status")?.into(),
             share: percentage(get("share")?)?,
             longest_wait_us: get("longest_wait_us")?.parse().ok()?,
+            kind: None,
             counter: None,
         })
     }

@@ -42,6 +42,11 @@ impl Module {
         found.map_or("", |(_, value)| value)
     }
 
+    /// Whether like events take one counter between them.
+    pub fn shares_counters(&self) -> bool {
+        self.setting("policy") == "fair" && self.setting("sharing") == "on"
+    }
+
     /// The events that are counted in every cgroup.
     pub fn listed(&self) -> Vec<String> {
         let names = self.setting("cgroup_events").split_terminator(',');

@@ -55,21 +55,21 @@ impl Pmus {
 
     /// As `perf stat -e` takes it.
     pub fn name(&self, attr: &Attr) -> String {
-        let name = self.bare_name(attr.kind, attr.config);
+        let name = self.bare_name(attr.type_, attr.config);
         let modifiers = attr.modifiers.replace('s', "");
         let needs_colon = !modifiers.is_empty() && !name.ends_with('/');
         format!("{name}{}{modifiers}", if needs_colon { ":" } else { "" })
     }
 
-    fn bare_name(&self, kind: u32, config: u64) -> String {
-        if let Some(name) = generic(kind, config) {
+    fn bare_name(&self, type_: u32, config: u64) -> String {
+        if let Some(name) = generic(type_, config) {
             // The upper half picks the PMU of one kind of core.
             return match self.0.get(&(config >> 32)) {
                 Some(pmu) => format!("{}/{name}/", pmu.name),
                 None => name,
             };
         }
-        let pmu = self.0.get(&kind.into());
+        let pmu = self.0.get(&type_.into());
         let alias = pmu.and_then(|pmu| {
             pmu.aliases
                 .get_or_init(|| aliases(&pmu.folder))
@@ -77,18 +77,18 @@ impl Pmus {
         });
         match (pmu, alias) {
             (Some(pmu), Some(alias)) => format!("{}/{alias}/", pmu.name),
-            _ if kind == RAW => format!("r{config:x}"),
-            _ if kind == BREAKPOINT => "breakpoint".into(),
+            _ if type_ == RAW => format!("r{config:x}"),
+            _ if type_ == BREAKPOINT => "breakpoint".into(),
             (Some(pmu), None) => format!("{}/config={config:#x}/", pmu.name),
-            (None, _) => format!("type-{kind}/config={config:#x}/"),
+            (None, _) => format!("type-{type_}/config={config:#x}/"),
         }
     }
 }
 
-fn generic(kind: u32, config: u64) -> Option<String> {
+fn generic(type_: u32, config: u64) -> Option<String> {
     let nth = |names: &'static str, n: u64| names.split_whitespace().nth(n.try_into().ok()?);
     let low = config & u64::from(u32::MAX);
-    match kind {
+    match type_ {
         HARDWARE => nth(HARDWARE_EVENTS, low).map(Into::into),
         SOFTWARE => nth(SOFTWARE_EVENTS, config).map(Into::into),
         CACHE => {

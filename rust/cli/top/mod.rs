@@ -5,6 +5,7 @@
 mod live;
 pub mod rates;
 pub mod table;
+pub mod view;
 
 use crate::{
     machine::{cgroups, module::Module, Machine},
@@ -18,7 +19,7 @@ use std::{
 };
 use table::Order;
 
-pub use live::KEYS;
+pub use view::KEYS;
 
 #[derive(Debug, PartialEq)]
 pub struct Options {

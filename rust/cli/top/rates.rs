@@ -141,7 +141,12 @@ impl Rates {
         };
         let row = |row: &Row| {
             let events: Map<_, _> = self.events.iter().zip(&row.rates).map(event).collect();
-            json!({"path": row.path, "cpu_percent": row.cpu_percent(), "ipc": row.ipc, "events": events})
+            json!({
+                "path": row.path,
+                "cpu_percent": row.cpu_percent(),
+                "ipc": row.ipc,
+                "events": events,
+            })
         };
         let cgroups: Value = self.rows.iter().map(row).collect();
         json!({"seconds": self.seconds, "cgroups": cgroups, "notes": self.notes})

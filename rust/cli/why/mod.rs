@@ -66,13 +66,16 @@ pub fn process(
         }
         pause(start, look);
     }
-    watch.fall_back_on_cgroups(pid);
-    let report = Report::new(&watch, &module);
-    if report.is_empty() && !can_inspect {
-        return Err(Problem::NotYours(pid));
+    let mut note = None;
+    if !watch.has_asked() {
+        watch.ask_about_cgroups_of(pid);
+        note = Some(match (watch.has_asked(), can_inspect) {
+            (true, _) => format!("Process {pid} has no perf events. These count for its cgroup."),
+            (false, true) => format!("Process {pid} has no perf events, and none watches it."),
+            (false, false) => return Err(Problem::NotYours(pid)),
+        });
     }
-    let none = format!("Process {pid} has no perf events, and none was seen to watch it.");
-    Ok(report.print(&none, json, out)?)
+    Ok(Report::new(&watch, &module, note).print(json, out)?)
 }
 
 /// Ends with the command's status, as a shell gives it.
@@ -109,7 +112,8 @@ pub fn command(
         }
     };
     let none = "The command was not seen with a perf event. If it has some, let it run for longer.";
-    match Report::new(&watch, &module).print(none, json, out) {
+    let note = (!watch.has_asked()).then(|| none.into());
+    match Report::new(&watch, &module, note).print(json, out) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
         _ => {}
     }

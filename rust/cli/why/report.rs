@@ -16,7 +16,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(watch: &Watch<'_>, module: &Module) -> Self {
+    pub fn new(watch: &Watch<'_>, module: &Module, note: Option<String>) -> Self {
         let directory = &watch.directory;
         let lines = line::merge(&watch.records);
         let (mut explained, mut counting) = (Vec::new(), Vec::new());
@@ -25,7 +25,7 @@ impl Report {
                 counting.push(directory.pmus.name(&line.event.attr));
                 continue;
             };
-            let rivals = rivals::find(line, &finding, &lines, directory);
+            let rivals = rivals::find(line, &finding, &lines, directory, module);
             let explanation = Explanation {
                 line,
                 finding,
@@ -37,7 +37,10 @@ impl Report {
         }
         let limit_matters = !explained.is_empty() || counting.is_empty();
         let limit = watch.limit.iter().filter(|_| limit_matters);
-        let notes = limit.map(ToString::to_string).collect();
+        let notes = note
+            .into_iter()
+            .chain(limit.map(ToString::to_string))
+            .collect();
         Self {
             explained,
             counting,
@@ -45,17 +48,8 @@ impl Report {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.explained.is_empty() && self.counting.is_empty()
-    }
-
-    /// `none` is what to say if there are no events.
-    pub fn print(&self, none: &str, json: bool, out: &mut dyn Write) -> io::Result<()> {
-        let none = self.is_empty().then_some(none);
-        let notes: Vec<_> = none
-            .into_iter()
-            .chain(self.notes.iter().map(String::as_str))
-            .collect();
+    pub fn print(&self, json: bool, out: &mut dyn Write) -> io::Result<()> {
+        let notes = &self.notes;
         if json {
             let events: Vec<_> = self.explained.iter().map(|(_, facts)| facts).collect();
             let report = json!({"events": events, "counting": self.counting, "notes": notes});

@@ -5,7 +5,7 @@
 use super::line::{Cause, Finding, Line};
 use crate::{
     directory::{Directory, Who},
-    machine::event::Target,
+    machine::{event::Target, module::Module},
 };
 use std::collections::BTreeMap;
 
@@ -17,17 +17,23 @@ pub fn find(
     finding: &Finding<'_>,
     all: &[Line<'_>],
     directory: &Directory<'_>,
+    module: &Module,
 ) -> Rivals {
     let mut rivals = Rivals::new();
+    // A pinned group is admitted only if it would fit without sharing.
+    let can_share = module.shares_counters() && finding.cause != Cause::InError;
+    let shared_kind = line.event.kind.filter(|_| can_share);
     let is_rival = |other: &&Line<'_>| {
+        let is_anywhere = finding.cpus.is_empty() || other.cpus.is_empty();
         other.competes
             && other.event.attr.needs_counter()
             && other.event.pmu == line.event.pmu
             && other.looks.start() <= line.looks.end()
             && line.looks.start() <= other.looks.end()
             && fits_cause(line, finding.cause, other)
-            && (finding.cpus.is_empty() || other.cpus.is_empty() || !other.cpus.is_disjoint(&finding.cpus))
+            && (is_anywhere || !other.cpus.is_disjoint(&finding.cpus))
             && other.leaders.is_disjoint(&line.leaders)
+            && shared_kind.is_none_or(|kind| other.event.kind != Some(kind))
             // RMIDs are for all CPUs, and other counters for whatever runs on one.
             && (finding.cause == Cause::NoRmid || run_together(line, other, directory))
     };

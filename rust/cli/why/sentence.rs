@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     directory::{Directory, Who},
-    machine::{event::Target, module::Module},
+    machine::{
+        event::{Owner, Target},
+        module::Module,
+    },
     text,
 };
 
@@ -56,6 +59,9 @@ impl Explanation<'_> {
         let mut parts = Vec::new();
         if !tasks.is_empty() {
             parts.push(format!("of {}", text::list(&tasks, 2)));
+        }
+        if self.line.event.owner == Owner::CgroupEvents {
+            parts.push("of cgroup_events".into());
         }
         if let Some(cgroup) = self.directory.cgroup_name(&self.line.event.target) {
             parts.push(format!("in cgroup {cgroup}"));
@@ -139,7 +145,7 @@ impl Explanation<'_> {
         );
         let list = (is_rival(Who::CgroupEvents), "shorten cgroup_events");
         let share = (
-            !is_fair || is("sharing", "off"),
+            !self.module.shares_counters(),
             "let like events share counters with policy=fair and sharing=on",
         );
         let only_watchdog = watchdog.0 && self.rivals.len() == 1;

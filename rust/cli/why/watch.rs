@@ -53,13 +53,15 @@ impl<'a> Watch<'a> {
         let events_of = |pid: &u32| process::events(machine, *pid);
         let held: Vec<_> = processes.iter().flat_map(events_of).collect();
         let held_ids: BTreeSet<_> = held.iter().map(|event| event.id).collect();
-        let events = module::events(machine).unwrap_or_else(|problem| {
-            self.limit = Some(problem);
-            let others = &process::all(machine) - processes;
-            held.into_iter()
-                .chain(others.iter().flat_map(events_of))
-                .collect()
-        });
+        // The table lacks the events of an unplugged CPU, and knows more of all others.
+        let events = match module::events(machine) {
+            Ok(table) => [table, held],
+            Err(problem) => {
+                self.limit = Some(problem);
+                let others = &process::all(machine) - processes;
+                [held, others.iter().flat_map(events_of).collect()]
+            }
+        };
         let threads = processes
             .iter()
             .flat_map(|&pid| process::threads(machine, pid));
@@ -69,7 +71,7 @@ impl<'a> Watch<'a> {
             .for_each(|&pid| self.directory.refresh(pid));
 
         self.looks += 1;
-        for event in events {
+        for event in events.into_iter().flatten() {
             let is_asked = held_ids.contains(&event.id)
                 || matches!(event.owner, Owner::Process(pid) if tasks.contains(&pid))
                 || matches!(event.target, Target::Task(pid) if tasks.contains(&pid));
@@ -87,33 +89,35 @@ impl<'a> Watch<'a> {
                 is_asked,
             }
         });
-        // Two processes may have descriptors of one event.
+        // One look may meet an event in the table and behind several descriptors.
         if *record.looks.end() == self.looks {
             return;
         }
         record.looks = *record.looks.start()..=self.looks;
         record.is_asked |= is_asked;
+        record.event.kind = event.kind.or(record.event.kind);
         record.event.share = event.share;
         record.event.longest_wait_us = record.event.longest_wait_us.max(event.longest_wait_us);
         *record.statuses.entry(event.status).or_default() += 1;
     }
 
-    /// If no event is the task's own, asks about those that watch a cgroup that it is in.
-    pub fn fall_back_on_cgroups(&mut self, pid: u32) {
-        if self.records.values().any(|record| record.is_asked) {
-            return;
-        }
+    pub fn has_asked(&self) -> bool {
+        self.records.values().any(|record| record.is_asked)
+    }
+
+    /// Asks about the events that count for a cgroup that the task is in.
+    pub fn ask_about_cgroups_of(&mut self, pid: u32) {
         self.directory.refresh(pid);
         let Some(home) = self.directory.cgroup(&Target::Task(pid)) else {
             return;
         };
         for record in self.records.values_mut() {
-            let target = &record.event.target;
-            record.is_asked = matches!(target, Target::Cgroup { .. })
-                && self
-                    .directory
-                    .cgroup(target)
-                    .is_some_and(|it| home.starts_with(it));
+            let Event { target, owner, .. } = &record.event;
+            let cgroup = self.directory.cgroup(target);
+            record.is_asked |= match target {
+                Target::Cgroup { .. } => cgroup.is_some_and(|it| home.starts_with(it)),
+                _ => *owner == Owner::CgroupEvents,
+            };
         }
     }
 }

@@ -10,9 +10,13 @@ from toolchain.progress import step
 
 from .suite import TESTS, SuiteError
 
+# The Debian packages whose programs a suite's build.mk takes from the toolchain.
+PACKAGES = {"command": ["promtool"]}
+
 
 def programs(suite: str, arch: str) -> list[Path]:
     """The programs to copy into the guest, up to date."""
+    root.install(*PACKAGES.get(suite, []))
     out = cache.checkout_folder("tests", arch)
     make = ["make", "-s", f"-j{host.JOBS}", f"SUITE={suite}", f"OUT={out}"]
     make += [f"KSRC={sources.linux()}", f"CC={ARCHES[arch].compiler}"]

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What each subcommand says of a machine that is not set up.
+
+use super::tree::{assert_has, Tree, MOUNTS};
+
+const OF_CGROUPS: [&str; 2] = ["top -1 -d 10ms", "metrics"];
+
+#[track_caller]
+fn assert_fail(tree: &Tree, lines: &[&str], message: &str) {
+    for line in lines {
+        assert_has(&tree.try_run(line).1.expect(line), message);
+    }
+}
+
+/// `status` only notes it.
+#[track_caller]
+fn assert_no_counts(tree: &Tree, message: &str) {
+    assert_fail(tree, &OF_CGROUPS, message);
+    assert_has(&tree.run("status"), message);
+    assert_has(
+        &tree.try_run("metrics").0,
+        "\nrust_perf_cgroups_readable 0\n",
+    );
+}
+
+#[test]
+fn without_the_module() {
+    let tree = Tree::new();
+    tree.remove("sys/kernel/rust_perf");
+    assert_fail(&tree, &OF_CGROUPS, "modprobe rust_perf");
+    assert_fail(&tree, &["status", "why 10", "why -- true"], "not loaded");
+    assert_has(&tree.try_run("status --json").0, r#""state":"not loaded""#);
+    assert_has(&tree.try_run("metrics").0, "\nrust_perf_attached 0\n");
+}
+
+#[test]
+fn after_the_fallback_the_counts_are_still_shown() {
+    let tree = Tree::new();
+    tree.set("state", "failed: a test");
+    assert_fail(
+        &tree,
+        &["status", "why 10", "metrics"],
+        "\"failed: a test\"",
+    );
+    assert_has(&tree.run(OF_CGROUPS[0]), "rmmod rust_perf");
+    let metrics = tree.try_run("metrics").0;
+    assert_has(&metrics, "\nrust_perf_attached 0\n");
+    assert_has(&metrics, "\nrust_perf_cgroups_readable 1\n");
+}
+
+#[test]
+fn without_a_list() {
+    let tree = Tree::new();
+    tree.set("cgroup_events", "");
+    assert_no_counts(&tree, "> /sys/kernel/rust_perf/cgroup_events");
+}
+
+#[test]
+fn without_the_file() {
+    let tree = Tree::new();
+    tree.remove("sys/fs/cgroup/perf_event.stat");
+    assert_no_counts(&tree, "CONFIG_CGROUP_PERF");
+}
+
+#[test]
+fn without_mounts() {
+    let tree = Tree::new();
+    tree.write("proc/self/mountinfo", "");
+    assert_no_counts(&tree, "mount -t cgroup2");
+    assert_has(&tree.run("status"), "mount -t debugfs");
+}
+
+#[test]
+fn on_cgroup_v1() {
+    let tree = Tree::new();
+    tree.write(
+        "proc/cgroups",
+        "#subsys_name\thierarchy\nperf_event\t0\t1\t1\n",
+    );
+    assert_eq!(tree.try_run("metrics").1, None);
+    tree.write(
+        "proc/cgroups",
+        "#subsys_name\thierarchy\nperf_event\t3\t1\t1\n",
+    );
+    assert_no_counts(&tree, "cgroup_no_v1=perf_event");
+    tree.remove("proc/cgroups");
+    let v1 = "3 0 0:3 / /mnt rw - cgroup none rw,perf_event\n";
+    tree.write("proc/self/mountinfo", [MOUNTS, v1].concat());
+    assert_no_counts(&tree, "cgroup_no_v1=perf_event");
+}
+
+#[test]
+fn things_that_do_not_exist() {
+    let tree = Tree::new();
+    assert_fail(&tree, &["why 11"], "no process 11");
+    assert_fail(&tree, &["why -- /nonexistent"], "Cannot run /nonexistent");
+    assert_fail(
+        &tree,
+        &["top -1 -s branches"],
+        "path, cpu, ipc, instructions, cycles",
+    );
+}
