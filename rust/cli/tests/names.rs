@@ -23,7 +23,7 @@ fn events_have_the_names_that_perf_takes() {
     for (type_, config, modifiers, name) in [
         (0, 0, "", "cycles"),
         (0, 9, "uDs", "ref-cycles:uD"),
-        (0, 9 << 32 | 1, "k", "little/instructions/k"),
+        (0, (9 << 32) | 1, "k", "little/instructions/k"),
         (1, 3, "s", "context-switches"),
         (3, 0x1_00_02, "", "LLC-load-misses"),
         (3, 0x0_01_03, "", "dTLB-stores"),
