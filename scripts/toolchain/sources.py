@@ -39,6 +39,7 @@ def linux() -> Path:
 
 def qemu() -> Path:
     """Debian's source package, with Debian's patches applied."""
+    root.install("dpkg-dev")
     script = 'apt-get update; apt-get source --download-only qemu; rmdir "$1"; '
     return _fetch("qemu-10.0", "QEMU", script + 'dpkg-source -x qemu_*.dsc "$1"')
 
