@@ -38,8 +38,9 @@ TEST(metrics_are_those_of_the_files, COUNTING)
 	CHECK_STR(rust_perf("metrics --output /tmp/rust_perf.prom"), "");
 	page = file_read("/tmp/rust_perf.prom");
 	CHECK_EQ(sample(page, "events", TESTS "/pod") - before, worker_cost(3 * MS, 1));
-	CHECK_EQ(sscanf(file_read(format("%s/perf_event.stat", home)), "instructions:u %lu %lu %lu",
-			&count, &enabled, &running), 3);
+	if (sscanf(file_read(format("%s/perf_event.stat", home)), "instructions:u %lu %lu %lu",
+		   &count, &enabled, &running) != 3)
+		FAIL("perf_event.stat does not begin with instructions:u");
 	CHECK_EQ(sample(page, "events", TESTS "/pod/app"), count);
 	CHECK_NEAR(sample(page, "enabled_seconds", TESTS "/pod/app") * SECOND, enabled, 0.1);
 	CHECK_NEAR(sample(page, "running_seconds", TESTS "/pod/app") * SECOND, running, 0.1);
