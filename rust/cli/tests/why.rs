@@ -139,6 +139,28 @@ fn one_look_at_an_obstacle_is_enough() {
 }
 
 #[test]
+fn turns_that_no_look_sees_are_told_from_earlier_waits() {
+    let tree = Tree::new();
+    let cause = |looks: &[&[Row<'_>]]| after(&tree, looks)["events"][0]["cause"].clone();
+    let lucky = Row {
+        status: "counting",
+        ..TURNS
+    };
+    let [rising, falling] = ["51.0%", "49.0%"].map(|share| Row { share, ..lucky });
+    assert_eq!(cause(&[&[lucky], &[rising]]), "waited-earlier");
+    assert_eq!(cause(&[&[lucky], &[falling]]), "waiting-its-turn");
+    let peer = Row {
+        status: TURNS.status,
+        ..OTHER
+    };
+    assert_eq!(cause(&[&[lucky, peer]]), "waiting-its-turn");
+    assert_eq!(
+        cause(&[&[lucky, Row { cpu: "1", ..peer }]]),
+        "waited-earlier"
+    );
+}
+
+#[test]
 fn copies_for_each_cpu_make_one_line() {
     let tree = Tree::new();
     tree.events(&[

@@ -20,7 +20,7 @@ pub enum Cause<'a> {
     Counting,
     /// No status: its task ran where the event cannot count.
     Elsewhere,
-    /// No status: it has lost time, and no look saw it wait.
+    /// No status: it has lost time, but seemingly not while it was watched.
     Earlier,
     Turns,
     Unknown(&'a str),
@@ -86,6 +86,25 @@ fn cause_of(record: &Record) -> Cause<'_> {
         .unwrap_or(Cause::Disabled)
 }
 
+/// The events of one place take turns with each other: it is a PMU, a CPU and any task.
+type Place<'a> = (&'a str, Option<u32>, Option<&'a Target>);
+
+fn place_of(event: &Event) -> Place<'_> {
+    let task = Some(&event.target).filter(|target| matches!(target, Target::Task(_)));
+    (&event.pmu, event.cpu, task)
+}
+
+/// Where turns are being taken. The looks may miss those of any one event: whoever asks may
+/// even have the only CPU, and so never see the target run.
+fn crowded_places(records: &BTreeMap<u64, Record>) -> BTreeSet<Place<'_>> {
+    let takes_turns = |record: &&Record| match cause_of(record) {
+        Cause::Idle(_) | Cause::Counting => record.has_waited,
+        cause => cause == Cause::Turns,
+    };
+    let records = records.values().filter(takes_turns);
+    records.map(|record| place_of(&record.event)).collect()
+}
+
 pub struct Line<'a> {
     /// The first copy. The others differ only in their CPU, their task and their figures.
     pub event: &'a Event,
@@ -101,6 +120,8 @@ pub struct Line<'a> {
     /// It was seen to hold a counter or to want one.
     pub competes: bool,
     copies: Vec<&'a Record>,
+    /// The IDs of the copies that are where turns are being taken.
+    crowded: BTreeSet<u64>,
 }
 
 /// What keeps a line from counting.
@@ -134,16 +155,21 @@ pub fn merge(records: &BTreeMap<u64, Record>) -> Vec<Line<'_>> {
         );
         alike.entry(key).or_default().push(record);
     }
+    let crowded = crowded_places(records);
     let mut lines: Vec<_> = alike
         .into_iter()
-        .filter_map(|((.., group, _), copies)| Line::new(group.clone(), copies))
+        .filter_map(|((.., group, _), copies)| Line::new(group.clone(), copies, &crowded))
         .collect();
     lines.sort_by_key(|line| line.event.id);
     lines
 }
 
 impl<'a> Line<'a> {
-    fn new(group: Vec<&'a Attr>, copies: Vec<&'a Record>) -> Option<Self> {
+    fn new(
+        group: Vec<&'a Attr>,
+        copies: Vec<&'a Record>,
+        crowded: &BTreeSet<Place<'a>>,
+    ) -> Option<Self> {
         let first = *copies.first()?;
         let events = || copies.iter().map(|copy| &copy.event);
         let last_look = copies.iter().map(|copy| *copy.looks.end()).max()?;
@@ -166,6 +192,10 @@ impl<'a> Line<'a> {
             looks: *first.looks.start()..=last_look,
             leaders: events().map(|event| event.group).collect(),
             competes: copies.iter().any(|copy| !copy.statuses.keys().all(is_out)),
+            crowded: events()
+                .filter(|it| crowded.contains(&place_of(it)))
+                .map(|it| it.id)
+                .collect(),
             copies,
         })
     }
@@ -186,7 +216,11 @@ impl<'a> Line<'a> {
 
     /// `None` if it counts all the time.
     pub fn finding(&self) -> Option<Finding<'a>> {
-        let judged: Vec<_> = self.units().into_iter().map(Unit::judge).collect();
+        let judged: Vec<_> = self
+            .units()
+            .iter()
+            .map(|unit| unit.judge(&self.crowded))
+            .collect();
         let cause = judged.iter().map(|unit| unit.cause).max()?;
         if cause == Cause::Counting {
             return None;
@@ -223,7 +257,7 @@ impl<'a> Line<'a> {
 struct Unit<'a>(Vec<&'a Record>);
 
 impl<'a> Unit<'a> {
-    fn judge(self) -> Finding<'a> {
+    fn judge(&self, crowded: &BTreeSet<u64>) -> Finding<'a> {
         let events = || self.0.iter().map(|copy| &copy.event);
         let share = events().map(|event| event.share).sum::<f64>().min(100.0);
         let longest_wait_us = events()
@@ -241,9 +275,12 @@ impl<'a> Unit<'a> {
             .unwrap_or(Cause::Disabled);
         let cause = match seen {
             Cause::Idle(_) | Cause::Counting if is_whole => Cause::Counting,
-            // Whoever asks may have the only CPU, and so never see the target run.
-            Cause::Idle(_) if longest_wait_us > 0 => Cause::Turns,
-            Cause::Counting if longest_wait_us > 0 => Cause::Earlier,
+            Cause::Idle(_) | Cause::Counting if longest_wait_us > 0 => {
+                match events().any(|event| crowded.contains(&event.id)) {
+                    true => Cause::Turns,
+                    false => Cause::Earlier,
+                }
+            }
             Cause::Idle(_) | Cause::Counting if share > 0.0 && is_of_task => Cause::Elsewhere,
             Cause::Idle(_) | Cause::Counting if share > 0.0 => Cause::Earlier,
             _ => seen,

@@ -111,7 +111,7 @@ impl Explanation<'_> {
             Cause::Idle(_) if self.line.is_of_tasks() => "its task has not run there".into(),
             Cause::Idle(_) => "no task of the cgroup has run there".into(),
             Cause::Elsewhere => "its task also ran on CPUs that it does not cover".into(),
-            Cause::Earlier => format!("{it} had no counter earlier{wait}, though it has one now"),
+            Cause::Earlier => format!("{it} had to wait for a counter earlier{wait}"),
             Cause::Turns if self.module.setting("rotation") == "off" => {
                 format!("the counters are taken and rotation is off, so {it} gets no turn")
             }

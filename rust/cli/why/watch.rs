@@ -22,6 +22,8 @@ pub struct Record {
     /// How often it had each.
     pub statuses: BTreeMap<String, u32>,
     pub looks: RangeInclusive<u32>,
+    /// Its figures show that it waited between two looks.
+    pub has_waited: bool,
     /// The question is about this one. The others may be in its way.
     pub is_asked: bool,
 }
@@ -86,6 +88,7 @@ impl<'a> Watch<'a> {
                 event: event.clone(),
                 statuses: BTreeMap::new(),
                 looks: self.looks..=0,
+                has_waited: false,
                 is_asked,
             }
         });
@@ -95,6 +98,8 @@ impl<'a> Watch<'a> {
         }
         record.looks = *record.looks.start()..=self.looks;
         record.is_asked |= is_asked;
+        record.has_waited |= event.longest_wait_us > record.event.longest_wait_us
+            || (event.longest_wait_us > 0 && event.share < record.event.share);
         record.event.kind = event.kind.or(record.event.kind);
         record.event.share = event.share;
         record.event.longest_wait_us = record.event.longest_wait_us.max(event.longest_wait_us);

@@ -65,7 +65,7 @@ TEST(why_names_the_owner_of_pinned_events, .modes = FAIR)
 
 	close(holder);
 	sleep_ns(20 * MS);
-	CHECK_HAS(ask(worker.pid), "had no counter earlier");
+	CHECK_HAS(ask(worker.pid), "had to wait for a counter earlier");
 }
 
 TEST(why_offers_task_share, .modes = FAIR)
@@ -158,6 +158,8 @@ static void ask_as_user(void *unused)
 	struct worker worker;
 	char *text;
 
+	/* Root's events came with the fork. */
+	closefrom(STDERR_FILENO + 1);
 	become_user(USER);
 	worker = busy_worker(NULL, 0);
 	event_open(unlike(user_instructions()), on_task(worker.pid, -1), -1);
