@@ -36,9 +36,12 @@ impl Explanation<'_> {
         let rival = |(who, events): (&Who, &Vec<String>)| {
             format!("{} with {}", who.text(), text::list(events, NAMED))
         };
-        let rivals: Vec<_> = self.rivals.iter().map(rival).collect();
+        let mut rivals: Vec<_> = self.rivals.iter().take(NAMED).map(rival).collect();
+        if self.rivals.len() > NAMED {
+            rivals.push(format!("{} more", self.rivals.len() - NAMED));
+        }
         if !rivals.is_empty() {
-            sentence += &format!("; in the way: {}", text::list(&rivals, NAMED));
+            sentence += &format!("; in the way: {}", rivals.join(", and "));
         }
         match self.help().as_slice() {
             [] => sentence + ".",
