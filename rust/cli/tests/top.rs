@@ -7,12 +7,12 @@ use super::{
     tree::{assert_has, Tree},
 };
 use crate::top::{
+    keys::{Decoder, Key},
     rates::Rates,
     table::{self, Order},
     view::{Size, View},
     Scan,
 };
-use crossterm::event::KeyCode;
 use std::time::Duration;
 use unicode_width::UnicodeWidthStr;
 
@@ -126,6 +126,18 @@ fn each_column_sorts() {
 }
 
 #[test]
+fn escape_sequences_become_keys_and_unknown_ones_nothing() {
+    let mut decoder = Decoder::default();
+    let bytes = b"P\x1b[A\x1bOD\x1b[6~\x1b[15~\x1b[999;80R\x1bq\x1b[\x03".iter();
+    let keys: Vec<_> = bytes.filter_map(|&byte| decoder.push(byte)).collect();
+    let [p, q] = ['p', 'q'].map(Key::Letter);
+    assert_eq!(
+        keys,
+        [p, Key::Up, Key::Left, Key::PageDown, q, Key::Interrupt]
+    );
+}
+
+#[test]
 fn keys_sort_and_scroll() {
     let rates = three_pods();
     let order = order("cpu", &rates);
@@ -137,19 +149,19 @@ fn keys_sort_and_scroll() {
         },
     );
     for (key, heading, paths) in [
-        (KeyCode::Null, "%CPUv", "/waits /full"),
-        (KeyCode::Down, "%CPUv", "/full /turns"),
-        (KeyCode::PageDown, "%CPUv", "/turns /"),
-        (KeyCode::Char('>'), "IPCv", "/full /turns"),
-        (KeyCode::Char('2'), "cycles/sv", "/turns /full"),
-        (KeyCode::Char('9'), "cycles/sv", "/turns /full"),
-        (KeyCode::Char('p'), "CGROUP^", "/ /full"),
-        (KeyCode::Char('r'), "CGROUPv", "/waits /turns"),
+        (Key::Letter(' '), "%CPUv", "/waits /full"),
+        (Key::Down, "%CPUv", "/full /turns"),
+        (Key::PageDown, "%CPUv", "/turns /"),
+        (Key::Letter('>'), "IPCv", "/full /turns"),
+        (Key::Letter('2'), "cycles/sv", "/turns /full"),
+        (Key::Letter('9'), "cycles/sv", "/turns /full"),
+        (Key::Letter('p'), "CGROUP^", "/ /full"),
+        (Key::Letter('r'), "CGROUPv", "/waits /turns"),
     ] {
         view.press(key, size);
         let lines = view.lines(size);
         assert_has(&lines[0], heading);
-        assert_eq!(first_words(&lines[1..3]), paths, "{key}");
+        assert_eq!(first_words(&lines[1..3]), paths, "{key:?}");
     }
 }
 

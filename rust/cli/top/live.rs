@@ -3,6 +3,7 @@
 //! The terminal: its keys, its size and its screen.
 
 use super::{
+    keys::{Decoder, Key},
     rates::Rates,
     table::Order,
     view::{Size, View},
@@ -10,11 +11,13 @@ use super::{
 };
 use crate::{machine::Machine, problem::Result};
 use crossterm::{
-    cursor,
-    event::{self, Event, KeyCode, KeyEvent, KeyModifiers},
-    execute, queue,
+    cursor, execute, queue,
     style::{Attribute, Print},
     terminal::{self, Clear, ClearType},
+};
+use rustix::{
+    event::{poll, PollFd, PollFlags, Timespec},
+    io::Errno,
 };
 use signal_hook::consts::{SIGINT, SIGQUIT, SIGTERM};
 use std::{
@@ -26,7 +29,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// How soon the first table comes, and a signal is noticed.
+/// How soon the first table comes, and a new size is noticed.
 const MOMENT: Duration = Duration::from_millis(250);
 
 /// Gives the terminal back as it was, however the program ends.
@@ -63,29 +66,43 @@ pub fn run(
     let _screen = Screen::take()?;
     let mut view = View::new(Rates::between(&last, &last), order);
     let mut due = Instant::now() + options.interval.min(MOMENT);
+    let (mut decoder, mut drawn_at) = (Decoder::default(), size());
     while !stop.load(Ordering::Relaxed) {
-        if event::poll(due.saturating_duration_since(Instant::now()).min(MOMENT))? {
-            match event::read()? {
-                Event::Key(key) if quits(key) => break,
-                Event::Key(key) => view.press(key.code, size()),
-                _ => {}
+        let Some(typed) = input(due.saturating_duration_since(Instant::now()).min(MOMENT))? else {
+            break;
+        };
+        let size = size();
+        for key in typed.iter().filter_map(|&byte| decoder.push(byte)) {
+            match key {
+                Key::Letter('q') | Key::Interrupt => return Ok(()),
+                key => view.press(key, size),
             }
-        } else if Instant::now() >= due {
+        }
+        if Instant::now() >= due {
             let scan = Scan::take(machine, options.depth)?;
             view.rates = Rates::between(&last, &scan);
             (last, due) = (scan, Instant::now() + options.interval);
-        } else {
+        } else if typed.is_empty() && size == drawn_at {
             continue;
         }
-        out.write_all(&frame(view.lines(size()))?)?;
+        out.write_all(&frame(view.lines(size))?)?;
         out.flush()?;
+        drawn_at = size;
     }
     Ok(())
 }
 
-fn quits(key: KeyEvent) -> bool {
-    matches!(key.code, KeyCode::Char('q' | 'Q') | KeyCode::Esc)
-        || (key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL))
+/// What is typed within `time`, or `None` if the terminal has gone.
+fn input(time: Duration) -> io::Result<Option<Vec<u8>>> {
+    let stdin = io::stdin();
+    let time = Timespec::try_from(time).map_err(io::Error::other)?;
+    match poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&time)) {
+        Ok(0) | Err(Errno::INTR) => return Ok(Some(Vec::new())),
+        result => result?,
+    };
+    let mut bytes = [0; 64];
+    let length = rustix::io::read(&stdin, &mut bytes)?;
+    Ok((length > 0).then(|| bytes[..length].into()))
 }
 
 fn size() -> Size {

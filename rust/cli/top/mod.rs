@@ -2,6 +2,7 @@
 
 //! `rust-perf top`: what each cgroup counts in a second.
 
+pub mod keys;
 mod live;
 pub mod rates;
 pub mod table;

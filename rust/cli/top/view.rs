@@ -3,14 +3,14 @@
 //! The part of the table that is on the screen, and what the keys do to it.
 
 use super::{
+    keys::Key,
     rates::Rates,
     table::{self, Column, Order},
 };
-use crossterm::event::KeyCode;
 
 pub const KEYS: &str = "sort by < > p(ath) c(pu) i(pc) 1-9, r(everse), Up Down to scroll, q(uit)";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Size {
     pub width: usize,
     pub height: usize,
@@ -39,28 +39,28 @@ impl View {
             .max(1)
     }
 
-    pub fn press(&mut self, key: KeyCode, size: Size) {
+    pub fn press(&mut self, key: Key, size: Size) {
         let columns = Column::all(&self.rates.events);
         let sorted = columns.iter().position(|it| *it == self.order.column);
         let (at, page) = (sorted.unwrap_or(0), self.page(size));
         let mut chosen = None;
         match key {
-            KeyCode::Left | KeyCode::Char('<') => chosen = columns.get(at.saturating_sub(1)),
-            KeyCode::Right | KeyCode::Char('>') => chosen = columns.get(at + 1),
-            KeyCode::Char('p' | 'P') => chosen = Some(&Column::Path),
-            KeyCode::Char('c' | 'C') => chosen = Some(&Column::Cpu),
-            KeyCode::Char('i' | 'I') => chosen = Some(&Column::Ipc),
-            KeyCode::Char(digit @ '1'..='9') => {
+            Key::Left | Key::Letter('<') => chosen = columns.get(at.saturating_sub(1)),
+            Key::Right | Key::Letter('>') => chosen = columns.get(at + 1),
+            Key::Letter('p') => chosen = Some(&Column::Path),
+            Key::Letter('c') => chosen = Some(&Column::Cpu),
+            Key::Letter('i') => chosen = Some(&Column::Ipc),
+            Key::Letter(digit @ '1'..='9') => {
                 let mut events = columns.iter().filter(|it| matches!(it, Column::Event(_)));
                 chosen = events.nth(digit as usize - '1' as usize);
             }
-            KeyCode::Char('r' | 'R') => self.order.reverse ^= true,
-            KeyCode::Up => self.scrolled = self.scrolled.saturating_sub(1),
-            KeyCode::Down => self.scrolled += 1,
-            KeyCode::PageUp => self.scrolled = self.scrolled.saturating_sub(page),
-            KeyCode::PageDown => self.scrolled += page,
-            KeyCode::Home => self.scrolled = 0,
-            KeyCode::End => self.scrolled = self.rates.rows.len(),
+            Key::Letter('r') => self.order.reverse ^= true,
+            Key::Up => self.scrolled = self.scrolled.saturating_sub(1),
+            Key::Down => self.scrolled += 1,
+            Key::PageUp => self.scrolled = self.scrolled.saturating_sub(page),
+            Key::PageDown => self.scrolled += page,
+            Key::Home => self.scrolled = 0,
+            Key::End => self.scrolled = self.rates.rows.len(),
             _ => {}
         }
         if let Some(column) = chosen {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* rust-perf top and rust-perf metrics */
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <termios.h>
 
 #include "command.h"
 
@@ -72,6 +74,36 @@ TEST(top_shows_rates_and_sorts, COUNTING)
 	text = rust_perf("top --interval 20ms --sort path");
 	CHECK_HAS(strstr(text, "/asleep ") ?: "", "/busy ");
 	CHECK_EQ(occurrences(rust_perf("top --interval 20ms --depth 1"), TESTS), 1);
+}
+
+static void run_live(void *unused)
+{
+	rust_perf("top --interval 20ms </dev/console >/dev/console");
+	/* The kernel's next message must begin a line. */
+	file_write("/dev/console", "\n");
+}
+
+static bool echoes(int terminal)
+{
+	struct termios mode;
+
+	SYS(tcgetattr(terminal, &mode));
+	return mode.c_lflag & ECHO;
+}
+
+/* The guest has no pseudo-terminals, so only the host tests see what is drawn. */
+TEST(top_goes_on_until_q_and_restores_the_terminal, COUNTING)
+{
+	int console = SYS(open("/dev/console", O_RDWR | O_NOCTTY | O_CLOEXEC));
+	pid_t top = spawn(run_live, NULL);
+
+	for (int i = 0; i < 100 && module_stat("cgroup_reads") < 4; i++)
+		sleep_ns(10 * MS);
+	CHECK_GE(module_stat("cgroup_reads"), 4);
+	CHECK(!echoes(console));
+	SYS(ioctl(console, TIOCSTI, "q"));
+	join(top);
+	CHECK(echoes(console));
 }
 
 static void make_odd_cgroups(void)
