@@ -130,9 +130,10 @@ TEST(why_sees_a_lack_of_rmids, .modes = FAIR, .tag = "rmids", .proof = "rmids_re
 	struct perf_event_attr total_bytes = hw_event(2);
 
 	total_bytes.type = atoi(file_read("/sys/bus/event_source/devices/rust_rdt/type"));
-	for (int i = 0; i < 4; i++)
-		event_open(total_bytes, on_task(busy_worker(NULL, i % 2).pid, -1), -1);
-	CHECK_HAS(ask(getpid()), "rust_rdt/total_bytes/ of ");
+	/* There is one RMID to give out. */
+	for (int cpu = 0; cpu < 2; cpu++)
+		event_open(total_bytes, on_cpu(cpu), -1);
+	CHECK_HAS(ask(getpid()), "rust_rdt/total_bytes/ on CPU");
 	check_cause(getpid(), "waiting-for-rmid");
 }
 
