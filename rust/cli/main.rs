@@ -49,7 +49,10 @@ fn main() -> ExitCode {
         Err(problem) => {
             // There is nowhere left to report a failure of this.
             let _ = writeln!(io::stderr(), "rust-perf: {problem}");
-            ExitCode::FAILURE
+            match problem {
+                Problem::NoColumn { .. } => ExitCode::from(2),
+                _ => ExitCode::FAILURE,
+            }
         }
     }
 }

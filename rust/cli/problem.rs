@@ -13,6 +13,7 @@ pub type Result<T> = std::result::Result<T, Problem>;
 #[derive(Debug)]
 pub enum Problem {
     NotLoaded,
+    Changing,
     /// With the module's `state`.
     NotAttached(String),
     NoList,
@@ -55,6 +56,7 @@ impl fmt::Display for Problem {
             Self::NotLoaded => {
                 f.write_str("The module is not loaded. As root, run: modprobe rust_perf")
             }
+            Self::Changing => f.write_str("The module is being loaded or removed. Try again."),
             Self::NotAttached(state) => write!(
                 f,
                 "The module does not schedule events: its state is \"{state}\". Save the kernel's \
@@ -65,8 +67,9 @@ impl fmt::Display for Problem {
                  echo instructions,cycles > /sys/kernel/rust_perf/cgroup_events",
             ),
             Self::NoStatFile => f.write_str(
-                "Cgroups have no perf_event.stat. Use a kernel with CONFIG_CGROUP_PERF, booted \
-                 without cgroup_disable=perf_event, and the module that came with this command.",
+                "Cgroups have no perf_event.stat. Unless the module is just being loaded or \
+                 removed, use a kernel with CONFIG_CGROUP_PERF, booted without \
+                 cgroup_disable=perf_event, and the module that came with this command.",
             ),
             Self::NoCgroup2 => f.write_str(
                 "cgroup v2 is not mounted. As root, run: mount -t cgroup2 none /sys/fs/cgroup",

@@ -102,6 +102,9 @@ impl Hierarchy {
         match (Errno::from_io_error(&error), path.parent()) {
             (Some(Errno::ACCESS | Errno::PERM), None) => Err(Problem::NoRightToCount),
             (Some(Errno::NOENT), None) => Err(Problem::NoStatFile),
+            (Some(Errno::NODEV), None) => Err(Problem::Changing),
+            // A child had the name before the module was loaded.
+            (Some(Errno::ISDIR), _) => Ok(None),
             // It has gone, or its owner has put it out of reach. Its parent has its counts.
             (Some(Errno::NOENT | Errno::NODEV | Errno::ACCESS | Errno::NAMETOOLONG), Some(_)) => {
                 Ok(None)

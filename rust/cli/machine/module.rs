@@ -4,6 +4,7 @@
 
 use super::{event::Event, mounts, read_text, Machine};
 use crate::problem::{Problem, Result};
+use rustix::io::Errno;
 use std::io::ErrorKind;
 
 const SYSFS: &str = "sys/kernel/rust_perf";
@@ -33,6 +34,7 @@ impl Module {
     pub fn check_attached(&self) -> Result<()> {
         match self.state.as_str() {
             "attached" => Ok(()),
+            "detached" => Err(Problem::Changing),
             state => Err(Problem::NotAttached(state.into())),
         }
     }
@@ -47,6 +49,11 @@ impl Module {
         self.setting("policy") == "fair" && self.setting("sharing") == "on"
     }
 
+    /// Whether a task's flexible events sometimes go before the CPU's.
+    pub fn lets_tasks_precede(&self) -> bool {
+        self.setting("policy") == "fair" && self.setting("task_share") != "0"
+    }
+
     /// The events that are counted in every cgroup.
     pub fn listed(&self) -> Vec<String> {
         let names = self.setting("cgroup_events").split_terminator(',');
@@ -58,6 +65,7 @@ fn read(machine: &Machine, name: &str) -> Result<String> {
     let path = machine.path(SYSFS).join(name);
     read_text(&path).map_err(|error| match error.kind() {
         ErrorKind::NotFound => Problem::NotLoaded,
+        _ if Errno::from_io_error(&error) == Some(Errno::NODEV) => Problem::Changing,
         _ => Problem::file("read", &path, error),
     })
 }

@@ -101,3 +101,17 @@ fn things_that_do_not_exist() {
         "path, cpu, ipc, instructions, cycles",
     );
 }
+
+#[test]
+fn a_child_that_is_named_like_the_file_hides_only_its_parent() {
+    let tree = Tree::new();
+    tree.cgroup("odd/perf_event.stat", "cycles 7 1 1\n");
+    assert_has(&tree.run("metrics"), "cgroup=\"/odd/perf_event.stat\"");
+}
+
+#[test]
+fn while_the_module_comes_or_goes() {
+    let tree = Tree::new();
+    tree.set("state", "detached");
+    assert_fail(&tree, &["why 10"], "being loaded or removed");
+}

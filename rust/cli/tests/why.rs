@@ -370,3 +370,53 @@ fn a_user_learns_nothing_of_other_users() {
     assert_eq!(output, "");
     assert_has(&problem.unwrap(), "may not inspect process 20");
 }
+
+#[test]
+fn copies_for_two_kinds_of_core_divide_a_task_between_them() {
+    let big = Row {
+        cpu: "any",
+        target: "task:10",
+        share: "70.0%",
+        ..COUNTING
+    };
+    let little = Row {
+        id: 2,
+        pmu: "little",
+        status: "task-not-running",
+        share: "30.0%",
+        ..big
+    };
+    let report = after(&Tree::new(), &[&[big, little]]);
+    assert_eq!(report["events"], json!([]));
+    assert_eq!(report["counting"], json!(["instructions"]));
+}
+
+#[test]
+fn with_a_task_share_tasks_are_in_the_way_of_cpu_events() {
+    let tree = Tree::new();
+    let task = Row {
+        cpu: "any",
+        target: "task:20",
+        ..OTHER
+    };
+    assert_eq!(rivals(&tree, &[TURNS, task]), "");
+    tree.set("task_share", "50");
+    assert_eq!(rivals(&tree, &[TURNS, task]), "cycles");
+    assert_has(&tree.run(WHY), "lower /sys/kernel/rust_perf/task_share");
+}
+
+#[test]
+fn sharing_is_advised_behind_a_like_event() {
+    let tree = Tree::new();
+    tree.set("sharing", "off");
+    let behind = Row {
+        cpu: "any",
+        target: "task:10",
+        status: "behind-cpu-events",
+        share: "0.0%",
+        event: OTHER.event,
+        ..COUNTING
+    };
+    tree.events(&[behind, OTHER]);
+    assert_has(&tree.run(WHY), "sharing=on");
+}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! An event as its user thinks of it: with its copies for each CPU and for each task.
+//! An event as its user thinks of it: with its copies for each CPU, task and kind of core.
 
 use super::watch::Record;
 use crate::machine::event::{Attr, Event, Owner, Target};
@@ -106,7 +106,7 @@ fn crowded_places(records: &BTreeMap<u64, Record>) -> BTreeSet<Place<'_>> {
 }
 
 pub struct Line<'a> {
-    /// The first copy. The others differ only in their CPU, their task and their figures.
+    /// The first copy. The others differ only in their CPU, PMU, task and figures.
     pub event: &'a Event,
     /// What is in its group, the leader first.
     pub group: Vec<&'a Attr>,
@@ -114,6 +114,7 @@ pub struct Line<'a> {
     pub targets: BTreeSet<&'a Target>,
     /// Empty if it goes wherever its task does.
     pub cpus: BTreeSet<u32>,
+    pub pmus: BTreeSet<&'a str>,
     pub looks: RangeInclusive<u32>,
     /// The IDs of the leaders of its copies.
     pub leaders: BTreeSet<u64>,
@@ -129,6 +130,7 @@ pub struct Finding<'a> {
     pub cause: Cause<'a>,
     /// The CPUs to which that applies. Empty if the event is bound to none.
     pub cpus: BTreeSet<u32>,
+    pub pmus: BTreeSet<&'a str>,
     /// The percentage of the time for which it has counted there.
     pub share: f64,
     pub longest_wait_us: u64,
@@ -140,19 +142,12 @@ pub fn merge(records: &BTreeMap<u64, Record>) -> Vec<Line<'_>> {
     for Record { event, .. } in records.values() {
         groups.entry(event.group).or_default().push(&event.attr);
     }
-    let mut alike: BTreeMap<(Owner, _, _, _, _, bool), Vec<&Record>> = BTreeMap::new();
+    let mut alike: BTreeMap<(Owner, _, _, _, bool), Vec<&Record>> = BTreeMap::new();
     for record in records.values() {
         let event = &record.event;
         let place = Some(&event.target).filter(|target| !matches!(target, Target::Task(_)));
         let group = &groups[&event.group];
-        let key = (
-            event.owner,
-            &event.pmu,
-            &event.attr,
-            place,
-            group,
-            record.is_asked,
-        );
+        let key = (event.owner, &event.attr, place, group, record.is_asked);
         alike.entry(key).or_default().push(record);
     }
     let crowded = crowded_places(records);
@@ -189,6 +184,7 @@ impl<'a> Line<'a> {
                 .map(|event| event.cpu)
                 .collect::<Option<_>>()
                 .unwrap_or_default(),
+            pmus: events().map(|event| event.pmu.as_str()).collect(),
             looks: *first.looks.start()..=last_look,
             leaders: events().map(|event| event.group).collect(),
             competes: copies.iter().any(|copy| !copy.statuses.keys().all(is_out)),
@@ -229,19 +225,22 @@ impl<'a> Line<'a> {
         Some(Finding {
             cause,
             cpus: units.iter().flat_map(|unit| &unit.cpus).copied().collect(),
+            pmus: units.iter().flat_map(|unit| &unit.pmus).copied().collect(),
             share: units.iter().map(|unit| unit.share).sum::<f64>() / units.len() as f64,
             longest_wait_us: units.iter().map(|unit| unit.longest_wait_us).max()?,
         })
     }
 
-    /// A task is on one CPU at a time, so its copies for each CPU divide its time between them.
+    /// A task is on one CPU at a time, so its copies for each CPU or PMU divide its time.
     fn units(&self) -> Vec<Unit<'a>> {
         let mut units: BTreeMap<_, Vec<&Record>> = BTreeMap::new();
         let mut repeats: BTreeMap<_, u32> = BTreeMap::new();
         for &copy in &self.copies {
             let event = &copy.event;
             // A tool may open the very same event twice.
-            let repeat = repeats.entry((&event.target, event.cpu)).or_default();
+            let repeat = repeats
+                .entry((&event.target, event.cpu, &event.pmu))
+                .or_default();
             *repeat += 1;
             let cpu = event.cpu.filter(|_| !self.is_of_tasks());
             units
@@ -286,15 +285,11 @@ impl<'a> Unit<'a> {
             _ => seen,
         };
         let is_hit = |copy: &&&Record| cause != seen || cause_of(copy) == seen;
-        let cpus = self
-            .0
-            .iter()
-            .filter(is_hit)
-            .filter_map(|copy| copy.event.cpu)
-            .collect();
+        let hit = || self.0.iter().filter(is_hit).map(|&copy| &copy.event);
         Finding {
             cause,
-            cpus,
+            cpus: hit().filter_map(|event| event.cpu).collect(),
+            pmus: hit().map(|event| event.pmu.as_str()).collect(),
             share,
             longest_wait_us,
         }

@@ -71,6 +71,9 @@ pub fn process(
         watch.ask_about_cgroups_of(pid);
         note = Some(match (watch.has_asked(), can_inspect) {
             (true, _) => format!("Process {pid} has no perf events. These count for its cgroup."),
+            (false, true) if matches!(watch.limit, Some(Problem::NoDebugfs)) => {
+                format!("Process {pid} has no perf events, and none was seen to watch it.")
+            }
             (false, true) => format!("Process {pid} has no perf events, and none watches it."),
             (false, false) => return Err(Problem::NotYours(pid)),
         });

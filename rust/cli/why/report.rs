@@ -22,7 +22,10 @@ impl Report {
         let (mut explained, mut counting) = (Vec::new(), Vec::new());
         for line in lines.iter().filter(|line| line.is_asked) {
             let Some(finding) = line.finding() else {
-                counting.push(directory.pmus.name(&line.event.attr));
+                let name = directory.pmus.name(&line.event.attr);
+                if !counting.contains(&name) {
+                    counting.push(name);
+                }
                 continue;
             };
             let rivals = rivals::find(line, &finding, &lines, directory, module);
@@ -59,11 +62,13 @@ impl Report {
             writeln!(out, "{sentence}")?;
         }
         if !self.counting.is_empty() {
-            writeln!(
-                out,
-                "Counting all the time: {}.",
-                text::list(&self.counting, 8)
-            )?;
+            let is_named = |name: &String| self.explained.iter().any(|(_, it)| it["name"] == *name);
+            let lead = match self.counting.iter().any(is_named) {
+                true => "Otherwise counting",
+                false => "Counting",
+            };
+            let names = text::list(&self.counting, 8);
+            writeln!(out, "{lead} all the time: {names}.")?;
         }
         notes.iter().try_for_each(|note| writeln!(out, "{note}"))
     }
@@ -81,7 +86,7 @@ fn facts(explanation: &Explanation<'_>) -> Value {
     let rival = |(who, events): (&Who, _)| json!({"owner": who.json(), "events": events});
     json!({
         "name": explanation.name(),
-        "pmu": event.pmu,
+        "pmu": finding.pmus.first(),
         "sampler": event.attr.is_sampler(),
         "owner": directory.who(event.owner, &event.attr).json(),
         "tasks": explanation.tasks().iter().map(Who::json).collect::<Value>(),

@@ -23,14 +23,17 @@ pub fn find(
     // A pinned group is admitted only if it would fit without sharing.
     let can_share = module.shares_counters() && finding.cause != Cause::InError;
     let shared_kind = line.event.kind.filter(|_| can_share);
+    let has_task_share = |other: &Line<'_>| {
+        finding.cause == Cause::Turns && other.is_of_tasks() && module.lets_tasks_precede()
+    };
     let is_rival = |other: &&Line<'_>| {
         let is_anywhere = finding.cpus.is_empty() || other.cpus.is_empty();
         other.competes
             && other.event.attr.needs_counter()
-            && other.event.pmu == line.event.pmu
+            && !other.pmus.is_disjoint(&finding.pmus)
             && other.looks.start() <= line.looks.end()
             && line.looks.start() <= other.looks.end()
-            && fits_cause(line, finding.cause, other)
+            && (fits_cause(line, finding.cause, other) || has_task_share(other))
             && (is_anywhere || !other.cpus.is_disjoint(&finding.cpus))
             && other.leaders.is_disjoint(&line.leaders)
             && shared_kind.is_none_or(|kind| other.event.kind != Some(kind))

@@ -92,6 +92,7 @@ impl Explanation<'_> {
             ..
         } = self.finding;
         let counted = match share {
+            ..0.05 if cause == Cause::Disabled => "was not seen to count".into(),
             ..0.05 => "has not counted".into(),
             // A throttled event stays active, so its times do not show what it lost.
             99.95.. => "is not counting all the time".into(),
@@ -107,14 +108,18 @@ impl Explanation<'_> {
             us => format!(", with waits of up to {:.1} s", us as f64 / 1e6),
         };
         let reason = match cause {
-            Cause::Disabled | Cause::Counting => "it or its group's leader is disabled".into(),
+            Cause::Disabled | Cause::Counting => {
+                "it or its group's leader was disabled at each look".into()
+            }
             Cause::Idle(_) if self.line.is_of_tasks() && self.line.cpus.is_empty() => {
-                "its task has not run".into()
+                "its task has not run where it can count".into()
             }
             Cause::Idle(_) if self.line.is_of_tasks() => "its task has not run there".into(),
             Cause::Idle(_) => "no task of the cgroup has run there".into(),
             Cause::Elsewhere => "its task also ran on CPUs that it does not cover".into(),
-            Cause::Earlier => format!("{it} had to wait for a counter earlier{wait}"),
+            Cause::Earlier => format!(
+                "{it} had to wait for a counter earlier{wait}, but was not seen to wait now"
+            ),
             Cause::Turns if self.module.setting("rotation") == "off" => {
                 format!("the counters are taken and rotation is off, so {it} gets no turn")
             }
@@ -151,9 +156,17 @@ impl Explanation<'_> {
             !self.module.shares_counters(),
             "let like events share counters with policy=fair and sharing=on",
         );
+        let yields_to_tasks = self.module.lets_tasks_precede() && !self.line.is_of_tasks();
+        let has_twin = self
+            .rivals
+            .values()
+            .any(|names| names.contains(&self.name()));
         let only_watchdog = watchdog.0 && self.rivals.len() == 1;
         let remedies: &[(bool, &str)] = match self.finding.cause {
-            Cause::Disabled => &[(true, "have the tool enable it")],
+            Cause::Disabled => &[
+                (true, "have the tool enable it"),
+                (true, "watch for longer"),
+            ],
             Cause::Counting | Cause::Idle(_) | Cause::Earlier => &[],
             Cause::Elsewhere => &[
                 (true, "open it on those CPUs too"),
@@ -161,6 +174,7 @@ impl Explanation<'_> {
             ],
             Cause::Turns => &[
                 (is("rotation", "off"), "set rotation=on"),
+                (yields_to_tasks, "lower /sys/kernel/rust_perf/task_share"),
                 (true, "count fewer kinds of event at once"),
                 list,
                 watchdog,
@@ -172,6 +186,7 @@ impl Explanation<'_> {
                 (is_fair, "raise /sys/kernel/rust_perf/task_share"),
                 (!is_fair, "set policy=fair and raise task_share"),
                 list,
+                (share.0 && has_twin, share.1),
                 (true, "close some of those events"),
             ],
             Cause::Exclusive if self.line.is_exclusive() => &[(true, "drop its :e")],
@@ -188,10 +203,9 @@ impl Explanation<'_> {
             ],
             Cause::Unplugged if self.line.is_of_tasks() => &[(true, "bring the CPU online")],
             Cause::Unplugged => &[(true, "bring the CPU online and open the event again")],
-            Cause::InError if self.line.is_pinned() => &[
-                (true, "pin fewer events and enable it again"),
-                (true, "open it without :D"),
-            ],
+            Cause::InError if self.line.is_pinned() => {
+                &[(true, "pin fewer events and enable it again")]
+            }
             Cause::InError => &[(true, "open it again")],
         };
         remedies

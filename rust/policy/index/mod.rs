@@ -200,6 +200,11 @@ impl<'a, G: Group<'a>> Index<'a, G> {
         }
     }
 
+    /// Whether its task last ran on another kind of core.
+    pub fn lacks_pmu(&self) -> bool {
+        self.lacks_pmu.get()
+    }
+
     #[cold]
     #[inline(never)]
     fn toggle_pmu(&self) {

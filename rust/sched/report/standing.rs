@@ -43,7 +43,8 @@ impl Standing {
         let elsewhere = event
             .cpu()
             .zip(last_cpu)
-            .is_some_and(|(bound, last)| bound != last);
+            .is_some_and(|(bound, last)| bound != last)
+            || group.is_some_and(|group| group.index().lacks_pmu());
         let idle = if event
             .cgroup()
             .is_some_and(|cgroup| !cgroup.is_running(event))

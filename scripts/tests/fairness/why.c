@@ -146,6 +146,16 @@ TEST(time_on_another_cpu_is_no_wait, .tag = "big-little", .modes = LOADED)
 	}
 }
 
+TEST(time_on_another_kind_of_core_is_no_wait, .tag = "big-little", .modes = LOADED)
+{
+	int fd = count_on(SELF);
+
+	pin_to_cpu(cpu_count() - 1);
+	spin(10 * MS);
+	check_status(fd, "task-not-running");
+	CHECK_EQ(fd_figure(fd, "longest_wait_us"), 0);
+}
+
 TEST(fdinfo_says_what_the_event_is, .modes = LOADED)
 {
 	int leader = event_open(pinned(user_instructions()), on_task(0, 0), -1);
