@@ -96,3 +96,18 @@ TEST(cpu_event_counts_beside_an_idle_cgroup)
 	spin(MS);
 	CHECK_GE(event_count(fd), MS);
 }
+
+/* "cgroup: Enable implicit controllers below the root from the start" */
+TEST(cgroup_has_events_before_any_controller_is_enabled)
+{
+	char *path = cgroup_make("first");
+	int fd;
+
+	/* On a real machine, the init system has enabled some. */
+	if (*test_guest)
+		CHECK_STR(file_read(CGROUP_ROOT "/cgroup.subtree_control"), "");
+	fd = count_on(in_cgroup(path, 0));
+	cgroup_join(path, 0);
+	spin(MS);
+	CHECK_GE(event_count(fd), MS);
+}

@@ -15,7 +15,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
@@ -26,7 +25,6 @@
 #include <unistd.h>
 
 #define COMMAND "/command"
-#define CONTROLLERS "/sys/fs/cgroup/cgroup.subtree_control"
 
 static int must_open(const char *path, int flags)
 {
@@ -44,14 +42,6 @@ static void write_all(int fd, const char *data, ssize_t size)
 		if (done < 0)
 			err(1, "write");
 	}
-}
-
-static void write_file(const char *path, const char *text)
-{
-	int fd = must_open(path, O_WRONLY);
-
-	write_all(fd, text, strlen(text));
-	close(fd);
 }
 
 static char *read_command(void)
@@ -89,9 +79,6 @@ static void set_up(void)
 	if (symlink("/proc/self/fd", "/dev/fd") || symlink("fd/0", "/dev/stdin") ||
 	    symlink("fd/1", "/dev/stdout") || symlink("fd/2", "/dev/stderr"))
 		err(1, "symlink");
-	/* Child cgroups get no perf state until some controller is enabled. */
-	if (!access(CONTROLLERS, F_OK))
-		write_file(CONTROLLERS, "+pids");
 	setenv("PATH", "/usr/local/bin:/usr/bin", 1);
 	setenv("HOME", "/root", 1);
 	setenv("PAGER", "cat", 1);
