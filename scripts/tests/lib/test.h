@@ -249,6 +249,8 @@ void spin(long count);
 void spin_for(long ns);
 uint64_t now_ns(void);
 void sleep_ns(long ns);
+/* The period of the scheduler's tick. */
+long tick_ns(void);
 void pin_to_cpu(int cpu);
 /* Keeps kernel threads and time slices from preempting the caller and its children. */
 void run_realtime(void);
@@ -319,6 +321,29 @@ int module_try_set(const char *name, const char *value);
 uint64_t module_stat(const char *name);
 /* Fails the case unless the module is attached and @counter is above 0. */
 void module_prove(const char *counter);
+
+/* totals.c: the setting cgroup_events, and each cgroup's perf_event.stat */
+
+#define MAX_LISTED	16
+
+struct totals {
+	int count;
+	char names[MAX_LISTED][32];
+	struct reading of[MAX_LISTED];
+};
+
+/* @list may be empty. */
+void list_events(const char *list);
+/* The names of @count kinds from @first on, each with @modifier, and commas between them. */
+char *kind_names(int first, int count, const char *modifier);
+char *totals_path(const char *cgroup);
+/* From the start of the open file. A malformed line ends the case even here. */
+int totals_try_read(int fd, struct totals *totals);
+struct totals totals_read(const char *cgroup);
+/* The line of one event. */
+struct reading total_of(const char *cgroup, const char *name);
+/* Fails the case if a figure has fallen, or if more time ran than was enabled. */
+void check_total_follows(struct reading before, struct reading after);
 
 /* inject.c */
 

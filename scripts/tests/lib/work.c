@@ -59,6 +59,14 @@ void sleep_ns(long ns)
 	CHECK(!error || error == EINTR);
 }
 
+long tick_ns(void)
+{
+	struct timespec period;
+
+	SYS(clock_getres(CLOCK_MONOTONIC_COARSE, &period));
+	return period.tv_nsec;
+}
+
 void pin_to_cpu(int cpu)
 {
 	cpu_set_t set = {};

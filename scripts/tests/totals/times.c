@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the enabled time of a total means. */
+#include "totals.h"
+
+TEST(time_is_enabled_only_while_the_cgroup_runs, LISTED)
+{
+	struct tenant tenant = tenant_start("home", 0);
+	int fd = event_open(user_instructions(), in_cgroup(tenant.path, 0), -1);
+	struct reading last = {};
+
+	sleep_ns(100 * MS);
+	CHECK_EQ(total_delta(tenant.path, USER, &last).enabled, 0);
+	tenant_run(&tenant);
+	CHECK_NEAR(total_delta(tenant.path, USER, &last).enabled, event_read(fd).enabled, JOB / 100);
+	sleep_ns(100 * MS);
+	CHECK_EQ(total_delta(tenant.path, USER, &last).enabled, 0);
+}
+
+TEST(cgroup_that_runs_when_an_event_is_listed_counts_from_then, CHARGED)
+{
+	char *home = cgroup_make("home");
+	uint64_t start;
+	struct reading got;
+
+	cgroup_join(home, 0);
+	spin(10 * MS);
+	start = now_ns();
+	list_events(USER);
+	spin(10 * MS);
+	cgroup_join(CGROUP_ROOT, 0);
+	got = total_of(home, USER);
+	CHECK_RANGE(got.value, 10 * MS, 10 * MS + SLICE);
+	CHECK_RANGE(got.enabled, got.value, now_ns() - start);
+}
+
+/* The other CPU is idle all along, and so has no tick. */
+TEST(root_has_the_idle_time_of_each_cpu, LISTED, .tag = "smp")
+{
+	struct reading last = total_of(CGROUP_ROOT, USER), gain;
+	uint64_t start = now_ns();
+
+	for (int i = 0; i < 3; i++) {
+		uint64_t end;
+
+		sleep_ns(300 * MS);
+		gain = total_delta(CGROUP_ROOT, USER, &last);
+		end = now_ns();
+		CHECK_NEAR(gain.enabled, 2 * (end - start), 2 * tick_ns() + MS);
+		CHECK_EQ(gain.running, gain.enabled);
+		start = end;
+	}
+}
