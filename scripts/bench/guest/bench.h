@@ -71,5 +71,18 @@ void partner_start(const char *cgroup);
 void yield_rounds(long rounds);
 /* Ends the run unless the event has counted: not counting would be cheap. */
 void require_counted(int fd);
+/* Slab, per-CPU and vmalloc memory. */
+double kib_in_use(void);
+
+#define SWITCH_ROUNDS	1000
+
+/* Cgroups are ordered by age. Makes them so that container 0 is not at an end. */
+void make_containers(int count);
+/* The cgroup @depth levels below container @number. */
+char *nested(int number, int depth);
+/* Starts to take turns with a process in @partner, and returns what that costs with no events. */
+struct cost start_switching(const char *partner);
+/* The figures of one such switch, above @idle. */
+void switch_figures(struct cost idle);
 
 #endif /* BENCH_H */

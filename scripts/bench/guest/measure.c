@@ -150,3 +150,11 @@ void require_counted(int fd)
 {
 	CHECK_GT(event_count(fd), 0);
 }
+
+double kib_in_use(void)
+{
+	char *meminfo = file_read("/proc/meminfo");
+
+	return atof(text_field(meminfo, "Slab")) + atof(text_field(meminfo, "Percpu")) +
+	       atof(text_field(meminfo, "VmallocUsed"));
+}

@@ -206,14 +206,6 @@ SCENARIO(open, "OTHER_EVENTS")
 	require_counted(other);
 }
 
-static double kib_in_use(void)
-{
-	char *meminfo = file_read("/proc/meminfo");
-
-	return atof(text_field(meminfo, "Slab")) + atof(text_field(meminfo, "Percpu")) +
-	       atof(text_field(meminfo, "VmallocUsed"));
-}
-
 static double kib_of_module(void)
 {
 	return module_is_loaded() ? atof(file_read("/sys/module/rust_perf/coresize")) / 1024 : 0;

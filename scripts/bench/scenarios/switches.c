@@ -2,29 +2,8 @@
 /* What events add to a context switch, above the same switch without them. */
 #include "bench.h"
 
-#define ROUNDS		1000
+#define ROUNDS		SWITCH_ROUNDS
 #define LEVELS		6
-
-/* Cgroups are ordered by age. Makes them so that container 0 is not at an end. */
-static void make_containers(int count)
-{
-	for (int i = 0; i < count; i++)
-		container((i + count / 2) % count);
-}
-
-/* Starts to take turns with a process in @partner, and returns what that costs with no events. */
-static struct cost start_switching(const char *partner)
-{
-	partner_start(partner);
-	cgroup_join(container(0), 0);
-	set_mux_interval(4);
-	return baseline(yield_rounds, ROUNDS);
-}
-
-static void switch_figures(struct cost idle)
-{
-	cost_figures(cost_per(measure(yield_rounds, ROUNDS), idle, 2 * ROUNDS));
-}
 
 SCENARIO(cgroup_switch, "CGROUPS EVENTS CPU_WIDE_EVENTS")
 {
@@ -86,16 +65,6 @@ SCENARIO(software_switch, "")
 	switch_figures(idle);
 	for (int i = 0; i < 2; i++)
 		require_counted(clocks[i]);
-}
-
-/* The cgroup @depth levels below container @number. */
-static char *nested(int number, int depth)
-{
-	char *name = format("pods/pod/%d", number);
-
-	while (depth--)
-		name = format("%s/n", name);
-	return cgroup_make("%s", name);
 }
 
 /* Between the ends of two chains of cgroups, each of which has a software event. */
