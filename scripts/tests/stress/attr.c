@@ -2,9 +2,6 @@
 /* Random event attributes, valid and not. */
 #include "stress.h"
 
-/* A few kinds are common, so that events of all targets and users share counters. */
-#define COMMON_KINDS 3
-
 int tracepoint_id(const char *name)
 {
 	return atoi(file_read(format("/sys/kernel/tracing/events/%s/id", name)));

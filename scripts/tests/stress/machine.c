@@ -151,8 +151,10 @@ static void disturb_module(struct arena *arena, struct rng *rng, bool may_unload
 	const char *value, *name = random_setting(rng, &value);
 
 	if (arena->stay % 2 == 0) {
-		change_hands(arena, rng,
-			     format("check=%d %s=%s", rng_percent(rng, 70), name, value));
+		const char *list = rng_percent(rng, 60) ? random_list(arena, rng) : "";
+
+		change_hands(arena, rng, format("check=%d %s=%s cgroup_events=%s",
+						rng_percent(rng, 70), name, value, list));
 		begin_stay(arena);
 		return;
 	}

@@ -11,6 +11,11 @@
 #define MAX_CPUS	64
 #define MAX_TRACEPOINTS	16
 #define SHORT_PERIOD	1000
+#define CGROUPS		8
+/* The first cgroups are never removed. */
+#define LASTING_CGROUPS	2
+/* A few kinds are common, so that events of all targets and users share counters. */
+#define COMMON_KINDS 3
 /* Guest time without progress after which something counts as stuck. */
 #define STUCK		(120 * SECOND)
 
@@ -32,6 +37,8 @@ enum tally {
 	SUBSCRIPTIONS, RESUMED, EVICTIONS, SHARING_FLIPS,
 	SHARED_ON_CPU, SHARED_IN_CGROUP, SHARED_ON_TASK, SHARED_PINNED, SHARED_IN_GROUP,
 	MAPPED_WHILE_SHARED,
+	LISTS_SET, LISTS_EMPTIED, CHARGES, TOTALS_READ, TOTALS_GREW,
+	CGROUPS_MADE, CGROUPS_REMOVED, CHARGED_AND_REMOVED,
 	TALLIES
 };
 
@@ -61,6 +68,10 @@ struct arena {
 	/* The module's PMU and one of its tracepoints. While one is 0, its events must close. */
 	int rdt_type;
 	int module_tracepoint;
+
+	/* Writes of the empty list to cgroup_events. */
+	long emptyings_begun;
+	long emptyings_ended;
 
 	/* Odd while a CPU goes or comes. */
 	long hotplug;
@@ -95,6 +106,13 @@ struct event {
 	long last_stay;
 };
 
+/* A line of perf_event.stat, with what tells whether it has started again since. */
+struct last_total {
+	struct reading total;
+	long stay;
+	long emptyings;
+};
+
 /*
  * One process that opens and uses events. The last is unprivileged.
  *
@@ -109,6 +127,7 @@ struct user {
 	/* Taken during this operation. */
 	int signals;
 	struct event events[MAX_EVENTS];
+	struct last_total totals[LASTING_CGROUPS];
 };
 
 /* The first slot in use from @slot on, or NULL. */
@@ -165,8 +184,14 @@ void op_thread(struct user *user, struct event *event);
 void op_cgroup(struct user *user, struct event *event);
 void op_prctl(struct user *user, struct event *event);
 
-#define CGROUPS 8
 const char *cgroup_path(int cgroup);
+
+/* totals.c: operations whose slot may be empty */
+void op_list(struct user *user, struct event *event);
+void op_totals(struct user *user, struct event *event);
+void op_visit(struct user *user, struct event *event);
+/* For cgroup_events. It is never empty. */
+char *random_list(struct arena *arena, struct rng *rng);
 
 /* overflows.c */
 void catch_signals(struct user *user);

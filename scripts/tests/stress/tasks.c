@@ -236,10 +236,12 @@ void op_cgroup(struct user *user, struct event *unused)
 	int cgroup = rng_below(&user->rng, CGROUPS), choice = rng_below(&user->rng, 10);
 	char *procs = format("%s/cgroup.procs", cgroup_path(cgroup));
 
-	if (choice < 2 && cgroup > 1) {
-		rmdir(cgroup_path(cgroup));
+	if (choice < 2 && cgroup >= LASTING_CGROUPS) {
+		if (!rmdir(cgroup_path(cgroup)))
+			tally(user->arena, CGROUPS_REMOVED);
 	} else {
-		mkdir(cgroup_path(cgroup), 0755);
+		if (!mkdir(cgroup_path(cgroup), 0755))
+			tally(user->arena, CGROUPS_MADE);
 		if (choice < 6)
 			file_try_write(procs, "0");
 	}
