@@ -345,6 +345,11 @@ struct reading total_of(const char *cgroup, const char *name);
 /* Fails the case if a figure has fallen, or if more time ran than was enabled. */
 void check_total_follows(struct reading before, struct reading after);
 
+/* log.c */
+
+/* What the kernel has logged since the last call. */
+char *new_log(void);
+
 /* inject.c */
 
 #define UNKNOWN_NMI	"unknown_nmi_error"
@@ -353,6 +358,13 @@ void check_total_follows(struct reading before, struct reading after);
 void expect_warning(const char *function);
 /* model_pmu_spurious_interrupt(), without failing the guest if the kernel finds no cause. */
 void inject_spurious_interrupt(uint64_t status);
+
+/* failslab.c: needs the debug kernel */
+
+/* Has the task's @nth slab allocation from now fail. Returns a trigger for the next function. */
+int allocation_fail(pid_t pid, int nth);
+/* Disarms and closes @trigger. */
+bool allocation_has_failed(int trigger);
 
 /* leak.c */
 

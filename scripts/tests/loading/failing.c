@@ -5,7 +5,7 @@
 
 #include "pair.h"
 
-#define FAILSLAB "/sys/kernel/debug/failslab"
+#define LISTED "instructions:u"
 
 static void check_nothing_is_left(void)
 {
@@ -13,6 +13,7 @@ static void check_nothing_is_left(void)
 	CHECK_ERRNO(access(MODULE_SYSFS, F_OK), ENOENT);
 	CHECK_ERRNO(access(MODULE_DEBUGFS, F_OK), ENOENT);
 	CHECK_ERRNO(access("/sys/bus/event_source/devices/rust_rdt", F_OK), ENOENT);
+	CHECK_ERRNO(access(totals_path(CGROUP_ROOT), F_OK), ENOENT);
 }
 
 /* The runner puts the mutant there: the module with other-version.sed applied. */
@@ -39,15 +40,10 @@ TEST(other_hook_version_is_refused, .tag = "version", .modes = MANUAL)
 static int load_with_failure(int nth, bool *reached)
 {
 	int module = SYS(open("/rust_perf.ko", O_RDONLY));
-	int trigger = SYS(open("/proc/self/fail-nth", O_RDWR)), error;
-	char left[16] = "";
+	int trigger = allocation_fail(getpid(), nth), error;
 
-	SYS(dprintf(trigger, "%d", nth));
-	error = syscall(SYS_finit_module, module, "", 0) ? errno : 0;
-	SYS(pread(trigger, left, sizeof(left) - 1, 0));
-	SYS(write(trigger, "0", 1));
-	*reached = !atoi(left);
-	close(trigger);
+	error = syscall(SYS_finit_module, module, "cgroup_events=" LISTED, 0) ? errno : 0;
+	*reached = allocation_has_failed(trigger);
 	close(module);
 	return error;
 }
@@ -59,8 +55,6 @@ TEST(each_allocation_fails_in_turn, .tag = "failslab", .modes = MANUAL, .timeout
 	int fd = count_on(pair.cgroup[0]), nth = 0, refused = 0, explained = 0;
 	bool reached = true;
 
-	file_write(FAILSLAB "/ignore-gfp-wait", "N");
-	file_write(FAILSLAB "/verbose", "0");
 	while (reached) {
 		int error;
 
@@ -78,6 +72,7 @@ TEST(each_allocation_fails_in_turn, .tag = "failslab", .modes = MANUAL, .timeout
 			explained += !!strstr(run_shell("dmesg -c", NULL), "rust_perf: cannot register");
 		} else {
 			module_prove("cgroup_cache_hits");
+			CHECK_EQ(total_of(CGROUP_TESTS "/top/a", LISTED).value, worker_cost(SLICE, 2));
 			module_unload();
 		}
 		check_nothing_is_left();

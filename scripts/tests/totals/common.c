@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the cases of this suite have in common. */
-#include <sys/klog.h>
-
 #include "totals.h"
-
-#define SYSLOG_ACTION_READ_CLEAR	4
-#define LOG_BYTES			(256 * 1024)
 
 struct tenant tenant_start(const char *name, int cpu)
 {
@@ -69,14 +64,6 @@ int listed_counters(const char *part)
 void pin_all_counters(int *fds)
 {
 	events_open(fds, general_counters(), pinned(of_kind(user_instructions(), 0)), on_cpu(0));
-}
-
-char *new_log(void)
-{
-	static char text[LOG_BYTES];
-
-	text[SYS(klogctl(SYSLOG_ACTION_READ_CLEAR, text, sizeof(text) - 1))] = '\0';
-	return strdup(text);
 }
 
 long interrupts_of(int cpu, const char *name)

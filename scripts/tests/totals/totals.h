@@ -39,8 +39,6 @@ void check_exact_at(struct site site, const char *cgroup, uint64_t value);
 int listed_counters(const char *part);
 /* Takes each general counter of CPU 0 with a pinned event, of kind 0 and up. */
 void pin_all_counters(int *fds);
-/* What the kernel has logged since the last call. */
-char *new_log(void);
 /* The interrupts of @cpu so far, on the lines of /proc/interrupts that contain @name. */
 long interrupts_of(int cpu, const char *name);
 

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Each slab allocation of a new list, a new cgroup and a returning CPU fails in turn. */
+#include <sys/stat.h>
+
+#include "totals.h"
+
+#define NO_MEMORY	.modes = MANUAL, .tag = "failslab", .timeout = 3600
+#define SHORT_JOB	worker_cost(2, 1)
+
+static void check_nothing_leaks(void)
+{
+	module_prove("cgroup_charges");
+	module_unload();
+	check_no_leak();
+}
+
+TEST(list_without_memory_changes_nothing, NO_MEMORY)
+{
+	struct tenant tenant = tenant_start("top/home", 1);
+	const char *lists[] = { USER, "cycles," USER ",instructions:k" };
+	int nth = 0, refused = 0;
+	bool reached = true;
+
+	module_load("cgroup_events=" USER);
+	while (reached) {
+		int trigger, error;
+
+		context("allocation %d", ++nth);
+		trigger = allocation_fail(getpid(), nth);
+		error = module_try_set("cgroup_events", lists[1]) ? errno : 0;
+		reached = allocation_has_failed(trigger);
+		CHECK(!error || (reached && error == ENOMEM));
+		refused += !!error;
+		CHECK_STR(module_get("cgroup_events"), lists[!error]);
+		CHECK_EQ(listed_counters(""), cpu_count() * (error ? 1 : 3));
+		worker_spin(&tenant.worker, 2);
+		CHECK_EQ(total_of(CGROUP_TESTS, USER).value, nth * SHORT_JOB);
+		list_events(USER);
+	}
+	note("%d allocations, of which %d failed the write", nth - 1, refused);
+	/* At least a table for each of four cgroups, and a meter and two counters for each CPU. */
+	CHECK_GE(refused, 4 + 3 * cpu_count());
+	check_nothing_leaks();
+}
+
+TEST(first_list_without_memory_turns_nothing_on, NO_MEMORY)
+{
+	struct tenant tenant = tenant_start("home", 1);
+	int nth = 0, error;
+
+	module_load("");
+	do {
+		uint64_t charges = module_stat("cgroup_charges");
+		int trigger = allocation_fail(getpid(), ++nth);
+
+		error = module_try_set("cgroup_events", USER) ? errno : 0;
+		context("allocation %d", nth);
+		CHECK(allocation_has_failed(trigger) || !error);
+		worker_spin(&tenant.worker, 2);
+		CHECK_EQ(module_stat("cgroup_charges") == charges, !!error);
+		CHECK_EQ(totals_read(tenant.path).count, !error);
+	} while (error);
+	CHECK_GT(nth, 3 + 2 * cpu_count());
+	CHECK_EXACT(tenant.path, SHORT_JOB);
+	check_nothing_leaks();
+}
+
+TEST(cgroup_without_memory_is_not_made, NO_MEMORY)
+{
+	struct tenant top = tenant_start("top", 1);
+	char *path = format("%s/new", top.path);
+	int nth = 0, made = 0;
+	bool reached = true;
+
+	module_load("cgroup_events=" USER);
+	while (reached) {
+		int trigger, error;
+
+		context("allocation %d", ++nth);
+		trigger = allocation_fail(getpid(), nth);
+		error = mkdir(path, 0755) ? errno : 0;
+		reached = allocation_has_failed(trigger);
+		if (error) {
+			CHECK(reached && error == ENOMEM);
+			CHECK_ERRNO(access(path, F_OK), ENOENT);
+			continue;
+		}
+		cgroup_join(path, top.worker.pid);
+		worker_spin(&top.worker, 2);
+		cgroup_join(top.path, top.worker.pid);
+		CHECK_EXACT(path, SHORT_JOB);
+		SYS(rmdir(path));
+		made++;
+	}
+	note("%d allocations, of which %d failed the mkdir", nth - 1, nth - made);
+	CHECK_GE(nth - made, 3);
+	CHECK_EXACT(top.path, made * SHORT_JOB);
+	check_nothing_leaks();
+}
+
+/* The callbacks run in the CPU's hotplug thread. Those of others may keep the CPU away. */
+TEST(cpu_without_memory_comes_online, NO_MEMORY)
+{
+	pid_t thread = atoi(run_shell("grep -lx cpuhp/1 /proc/[0-9]*/comm 2>/dev/null | cut -d/ -f3",
+				      NULL));
+	struct tenant tenant = tenant_start("home", 0);
+	int nth = 0, uncounted = 0;
+	struct reading last = {}, gain;
+	bool reached = true;
+
+	module_load("cgroup_events=" USER);
+	while (reached) {
+		int trigger, error;
+
+		context("allocation %d", ++nth);
+		cpu_set_online(1, false);
+		new_log();
+		trigger = allocation_fail(thread, nth);
+		error = file_try_write("/sys/devices/system/cpu/cpu1/online", "1");
+		reached = allocation_has_failed(trigger);
+		if (error) {
+			CHECK(reached);
+			CHECK(!strstr(new_log(), "cgroup_events"));
+			continue;
+		}
+		worker_move(&tenant.worker, 1);
+		worker_spin(&tenant.worker, 2);
+		gain = total_delta(tenant.path, USER, &last);
+		if (gain.value) {
+			CHECK_EQ(gain.value, SHORT_JOB);
+			continue;
+		}
+		CHECK(reached);
+		CHECK_EQ(gain.running, 0);
+		CHECK_HAS(new_log(), "cgroup_events");
+		uncounted++;
+	}
+	note("%d allocations, of which %d left the CPU uncounted", nth - 1, uncounted);
+	CHECK_GE(uncounted, 2);
+	check_nothing_leaks();
+}
