@@ -107,11 +107,9 @@ static double bytes_of_list(int cgroups, int events)
 	make_containers(cgroups);
 	bytes = bytes_to_load(events) - without_cgroups;
 	cgroup_join(container(0), 0);
-	if (events)
-		require_counts(-1, container(0));
-	else
-		CHECK_EQ(totals_read(container(0)).count, 0);
-	module_prove("cgroup_reads");
+	list_events(kind_names(0, events ?: 1, ""));
+	require_counts(-1, container(0));
+	module_prove("cgroup_charges");
 	module_unload();
 	return bytes;
 }

@@ -59,14 +59,14 @@ static const struct {
 	[SHARED_PINNED]		= { "shared counts of pinned groups", 5000, FAIR_POLICY },
 	[SHARED_IN_GROUP]	= { "shared counts of siblings", 5000, FAIR_POLICY },
 	[MAPPED_WHILE_SHARED]	= { "events mapped while they shared", 5000, FAIR_POLICY },
-	[LISTS_SET]		= { "lists written to cgroup_events", 1000, MODULE },
-	[LISTS_EMPTIED]		= { "empty lists written to cgroup_events", 2000, MODULE },
-	[CHARGES]		= { "charges to cgroups", 100, MODULE, "cgroup_charges" },
-	[TOTALS_READ]		= { "reads of perf_event.stat", 200, MODULE, "cgroup_reads" },
-	[TOTALS_GREW]		= { "totals that grew", 1000, MODULE },
-	[CGROUPS_MADE]		= { "cgroups made", 1000 },
-	[CGROUPS_REMOVED]	= { "cgroups removed", 1000 },
-	[CHARGED_AND_REMOVED]	= { "cgroups removed with a total", 5000, MODULE },
+	[LISTS_SET]		= { "lists written to cgroup_events", 3000, MODULE },
+	[LISTS_EMPTIED]		= { "empty lists written to cgroup_events", 6000, MODULE },
+	[CHARGES]		= { "charges to cgroups", 200, MODULE, "cgroup_charges" },
+	[TOTALS_READ]		= { "reads of perf_event.stat", 500, MODULE, "cgroup_reads" },
+	[TOTALS_GREW]		= { "totals that grew", 3000, MODULE },
+	[CGROUPS_MADE]		= { "cgroups made", 2000 },
+	[CGROUPS_REMOVED]	= { "cgroups removed", 2000 },
+	[CHARGED_AND_REMOVED]	= { "cgroups removed with a total", 10000, MODULE },
 };
 
 void tally(struct arena *arena, enum tally what)

@@ -65,7 +65,7 @@ static const struct operation {
 	{ "exec", op_exec, { 3, 1 } },
 	{ "thread", op_thread, { 12, 2 } },
 	{ "cgroup", op_cgroup, { 18, 3 } },
-	{ "list", op_list, { 20, 3 } },
+	{ "list", op_list, { 28, 4 } },
 	{ "totals", op_totals, { 40, 5 } },
 	{ "visit", op_visit, { 12, 2 } },
 	{ "prctl", op_prctl, { 3, 1 } },

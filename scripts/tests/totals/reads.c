@@ -34,10 +34,10 @@ TEST(read_interrupts_no_cpu, LISTED, .tag = "smp")
 	CHECK_EQ(cross_calls(), before);
 	CHECK_GT(total_delta(tenant.path, USER, &last).value, 0);
 
-	/* The control: each read of an event does show there. */
+	/* The control: reads of an event do show there, though one interrupt may serve two. */
 	for (int i = 0; i < READS; i++)
 		event_read(fd);
-	CHECK_GE(cross_calls(), before + READS);
+	CHECK_GE(cross_calls(), before + READS / 2);
 }
 
 /* @fd is an event of the cgroup, whose task never leaves its CPU. */

@@ -87,8 +87,9 @@ static void use_as_user(void *home)
 	CHECK_STR(module_get("cgroup_events"), "");
 }
 
-TEST(user_reads_an_empty_list_and_sets_none, .modes = FAIR, .proof = "cgroup_reads")
+TEST(user_reads_an_empty_list_and_sets_none, LISTED)
 {
 	CHECK_GT(atoi(file_read(PARANOID)), 0);
+	list_events("");
 	join(spawn(use_as_user, cgroup_make("home")));
 }

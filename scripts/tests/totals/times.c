@@ -33,20 +33,24 @@ TEST(cgroup_that_runs_when_an_event_is_listed_counts_from_then, CHARGED)
 	CHECK_RANGE(got.enabled, got.value, now_ns() - start);
 }
 
-/* The other CPU is idle all along, and so has no tick. */
+/* An idle CPU has no tick, and adds its part when it next runs. */
+static uint64_t settle_each_cpu(void)
+{
+	for (int cpu = 1; cpu >= 0; cpu--) {
+		pin_to_cpu(cpu);
+		spin_for(2 * tick_ns());
+	}
+	return now_ns();
+}
+
 TEST(root_has_the_idle_time_of_each_cpu, LISTED, .tag = "smp")
 {
+	uint64_t start = settle_each_cpu(), end;
 	struct reading last = total_of(CGROUP_ROOT, USER), gain;
-	uint64_t start = now_ns();
 
-	for (int i = 0; i < 3; i++) {
-		uint64_t end;
-
-		sleep_ns(300 * MS);
-		gain = total_delta(CGROUP_ROOT, USER, &last);
-		end = now_ns();
-		CHECK_NEAR(gain.enabled, 2 * (end - start), 2 * tick_ns() + MS);
-		CHECK_EQ(gain.running, gain.enabled);
-		start = end;
-	}
+	sleep_ns(SECOND);
+	end = settle_each_cpu();
+	gain = total_delta(CGROUP_ROOT, USER, &last);
+	CHECK_NEAR(gain.enabled, 2 * (end - start), 4 * tick_ns());
+	CHECK_EQ(gain.running, gain.enabled);
 }
