@@ -9,7 +9,6 @@ use crate::{
 };
 use core::{
     cell::{Cell, UnsafeCell},
-    iter,
     ptr::NonNull,
 };
 use kernel::prelude::*;
@@ -63,15 +62,20 @@ impl Table {
         self.rows.as_ptr().wrapping_byte_add(per_cpu_offset)
     }
 
+    /// Adds `amounts` to the words that precede `end`.
+    ///
     /// # Safety
     ///
     /// The offset must be this CPU's, whose interrupts are off and whose sequence count is odd.
-    unsafe fn add(&self, per_cpu_offset: usize, amounts: &[u64]) {
+    unsafe fn add<const N: usize>(&self, per_cpu_offset: usize, end: usize, amounts: [u64; N]) {
+        let Some(first) = end.checked_sub(N).filter(|_| end <= self.words) else {
+            return;
+        };
         let row = self.row(per_cpu_offset);
-        for (word, &amount) in amounts.iter().enumerate().take(self.words) {
+        for (word, amount) in amounts.into_iter().enumerate() {
             // SAFETY: The word is within the row, and only we write it. Readers are volatile too.
             unsafe {
-                let place = row.add(word);
+                let place = row.add(first).add(word);
                 place.write_volatile(place.read_volatile().wrapping_add(amount));
             }
         }
@@ -180,16 +184,51 @@ impl Record {
     ///
     /// The offset must be this CPU's, whose interrupts are off.
     pub(super) unsafe fn charge(&self, generation: Generation, offset: usize, amounts: &[u64]) {
-        // SAFETY: A parent outlives its child, by the invariant.
-        let parent = |record: &&Self| record.parent.map(|parent| unsafe { parent.as_ref() });
+        let mut rest = amounts;
         // SAFETY: The caller's duty, and the first call makes the sequence count odd.
         unsafe {
             bindings::rust_perf_totals_write_begin();
-            iter::successors(Some(self), parent)
-                .filter_map(|record| record.table(generation))
-                .for_each(|table| table.add(offset, amounts));
+            while !rest.is_empty() {
+                rest = match rest.len() {
+                    1 => self.charge_last::<1>(generation, offset, rest),
+                    2 => self.charge_last::<2>(generation, offset, rest),
+                    3 => self.charge_last::<3>(generation, offset, rest),
+                    4 => self.charge_last::<4>(generation, offset, rest),
+                    5 => self.charge_last::<5>(generation, offset, rest),
+                    6 => self.charge_last::<6>(generation, offset, rest),
+                    7 => self.charge_last::<7>(generation, offset, rest),
+                    _ => self.charge_last::<8>(generation, offset, rest),
+                };
+            }
             bindings::rust_perf_totals_write_end();
         }
+    }
+
+    /// Charges the last `N` of `amounts`, and returns the others. A constant number of them stays
+    /// in registers all the way to the root, which nearly halves the cost of a level.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Table::add`].
+    unsafe fn charge_last<'a, const N: usize>(
+        &self,
+        generation: Generation,
+        offset: usize,
+        amounts: &'a [u64],
+    ) -> &'a [u64] {
+        let Some((others, &last)) = amounts.split_last_chunk::<N>() else {
+            return &[];
+        };
+        let mut next = Some(self);
+        while let Some(record) = next {
+            if let Some(table) = record.table(generation) {
+                // SAFETY: The caller's duty.
+                unsafe { table.add(offset, amounts.len(), last) };
+            }
+            // SAFETY: A parent outlives its child, by the invariant.
+            next = record.parent.map(|parent| unsafe { parent.as_ref() });
+        }
+        others
     }
 }
 
