@@ -104,7 +104,11 @@ impl Machine {
         for (event, counter) in iter::zip(self.list.events(), &mut counters) {
             *counter = new_counter(event, cpu).unwrap_or_default();
         }
-        let meter = Meter::new(&counters, self.list.len(), self.generation)?;
+        let meter = Meter::new(&counters, self.list.len(), self.generation).unwrap_or_else(|_| {
+            pr_warn!("cgroup_events: no memory to count on CPU {cpu}\n");
+            counters = NO_COUNTERS;
+            None
+        });
         for counter in counters.iter().flatten() {
             counter.set_enabled(!self.is_asleep);
         }
