@@ -77,7 +77,7 @@ static int lines_written(int *zeros)
 	return lines;
 }
 
-/* Returns between two readings. */
+/* Returns well between two readings: perf's come a little later each time. */
 static void await_reading(pid_t pid, int lines)
 {
 	uint64_t start = now_ns();
@@ -88,6 +88,7 @@ static void await_reading(pid_t pid, int lines)
 		CHECK_LT(now_ns() - start, PATIENCE);
 		sleep_ns(INTERVAL / 8);
 	}
+	sleep_ns(INTERVAL / 2);
 }
 
 /* The instructions of all CPUs while the caller sleeps for READINGS intervals, for each. */
