@@ -132,9 +132,10 @@ SCENARIO(reading, "CGROUPS")
 	pid = spawn(run_tool, &tool);
 	await_reading(pid, each);
 
-	/* The first container works, so that there is something to see. */
+	/* The first container works, so that there is something to see. BPF needs a switch. */
 	cgroup_join(paths[0], 0);
 	spin(MS);
+	sleep_ns(MS);
 	cgroup_join(CGROUP_ROOT, 0);
 	await_reading(pid, lines_written(&zeros) + each);
 	before = lines_written(&zeros);
