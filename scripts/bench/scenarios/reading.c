@@ -68,7 +68,8 @@ static int lines_written(int *zeros)
 	while ((line = strsep(&rest, "\n"))) {
 		char *count = strchr(line, ',') ?: strchr(line, ' ');
 
-		if (!strstr(line, "instructions:") && !strstr(line, "cycles:"))
+		/* The tool may be in the middle of the last line. */
+		if (!count || (!strstr(line, "instructions:") && !strstr(line, "cycles:")))
 			continue;
 		lines++;
 		*zeros += !atol(count + 1);
