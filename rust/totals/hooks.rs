@@ -6,13 +6,13 @@ use super::{lock::StaticMutex, machine::Machine, meter, record::Record};
 use crate::{
     bindings::{self, perf_cgroup, seq_file},
     policy::{event_list::List, stat::Stat},
-    sys::{files::Text, stats::Counter},
+    sys::stats::Counter,
 };
 use core::{
     ptr::NonNull,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
-use kernel::{error::to_result, prelude::*};
+use kernel::{error::to_result, prelude::*, seq_file::SeqFile};
 
 // SAFETY: The shims define the mutex, and nothing else uses it.
 static MACHINE: StaticMutex<Option<Machine>> =
@@ -140,8 +140,12 @@ extern "C" fn on_v1() {
 /// As for [`online`].
 unsafe extern "C" fn show(cgroup: *mut perf_cgroup, file: *mut seq_file) -> c_int {
     // SAFETY: The core passes a cgroup that is not released meanwhile, and the file that it fills.
-    let (record, mut out) =
-        unsafe { (Record::of(NonNull::new_unchecked(cgroup)), Text::new(file)) };
+    let (record, file) = unsafe {
+        (
+            Record::of(NonNull::new_unchecked(cgroup)),
+            SeqFile::from_raw(file.cast()),
+        )
+    };
     // With nothing to hide, a walk over all of a cgroup's files meets no error.
     if !IS_FOLLOWING.load(Relaxed) {
         return 0;
@@ -153,7 +157,8 @@ unsafe extern "C" fn show(cgroup: *mut perf_cgroup, file: *mut seq_file) -> c_in
         with_machine(|machine| {
             allow(machine.list().events().any(|it| !it.attr.exclude_kernel))?;
             Stat::CgroupReads.inc_preemptible();
-            machine.show(record, &mut out)
+            machine.show(record, file);
+            Ok(())
         })
     }))
 }

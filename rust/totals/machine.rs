@@ -14,8 +14,8 @@ use crate::{
         totals::{Row, Total},
     },
 };
-use core::{fmt::Write, iter};
-use kernel::{cpu::nr_cpu_ids, prelude::*, rbtree::RBTree, sync::Arc};
+use core::iter;
+use kernel::{cpu::nr_cpu_ids, prelude::*, rbtree::RBTree, seq_file::SeqFile, seq_print, sync::Arc};
 
 struct Cpu {
     id: u32,
@@ -152,15 +152,15 @@ impl Machine {
         with(&mut totals)
     }
 
-    /// Writes `perf_event.stat`.
-    pub(super) fn show(&self, record: &Record, out: &mut dyn Write) -> Result {
-        let Some(table) = record.table(self.generation) else {
-            return Ok(());
-        };
-        Ok(self.totals(table, |totals| {
-            iter::zip(self.list.events(), totals)
-                .try_for_each(|(event, total)| writeln!(out, "{event} {total}"))
-        })?)
+    /// Writes `perf_event.stat`, with one print for each line: a print costs more than its text.
+    pub(super) fn show(&self, record: &Record, file: &SeqFile) {
+        if let Some(table) = record.table(self.generation) {
+            self.totals(table, |totals| {
+                for (event, total) in iter::zip(self.list.events(), totals) {
+                    seq_print!(file, "{}", format_args!("{event} {total}\n"));
+                }
+            });
+        }
     }
 
     /// Counts `list` from now on, or changes nothing.
