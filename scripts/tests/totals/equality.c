@@ -137,8 +137,8 @@ static uint64_t perf_count(const char *output, const char *name, const char *cgr
 
 TEST(totals_equal_perf_stat_for_each_cgroup, CHARGED, .tag = "smp")
 {
-	char *paths[] = { cgroup_make("top"), cgroup_make("top/a"), cgroup_make("top/b") };
-	char *names[] = { USER, kind_names(0, 1, ":u") };
+	char *paths[3] = { cgroup_make("top"), cgroup_make("top/a"), cgroup_make("top/b") };
+	char *names[2] = { USER, kind_names(0, 1, ":u") };
 	char *list = format("%s,%s", names[0], names[1]), *output;
 	int skip = strlen(CGROUP_ROOT "/");
 

@@ -23,7 +23,7 @@ TEST(new_cgroup_has_the_file_at_once, LISTED)
 TEST(cgroup_older_than_the_module_gets_the_file, .modes = MANUAL)
 {
 	struct tenant tenant = tenant_start("old/older", 0);
-	char *paths[] = { CGROUP_ROOT, cgroup_make("old"), cgroup_make("old/empty"), tenant.path };
+	char *paths[4] = { CGROUP_ROOT, cgroup_make("old"), cgroup_make("old/empty"), tenant.path };
 
 	tenant_run(&tenant);
 	for (int i = 0; i < ARRAY_SIZE(paths); i++)

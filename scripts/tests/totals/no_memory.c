@@ -17,7 +17,7 @@ static void check_nothing_leaks(void)
 TEST(list_without_memory_changes_nothing, NO_MEMORY)
 {
 	struct tenant tenant = tenant_start("top/home", 1);
-	const char *lists[] = { USER, "cycles," USER ",instructions:k" };
+	static const char *const lists[] = { USER, "cycles," USER ",instructions:k" };
 	int nth = 0, refused = 0;
 	bool reached = true;
 

@@ -93,7 +93,7 @@ static void live_in_new_cgroups(void *unused)
 
 TEST(no_figure_falls_while_cgroups_come_and_go, LISTED, .tag = "smp", .timeout = 600)
 {
-	char *paths[] = { CGROUP_ROOT, cgroup_make("top") };
+	char *paths[2] = { CGROUP_ROOT, cgroup_make("top") };
 	struct reading last[2] = {};
 	siginfo_t ended = {};
 	int rises = 0;

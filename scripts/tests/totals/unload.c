@@ -10,7 +10,7 @@
 TEST(open_files_go_stale, .modes = MANUAL)
 {
 	struct tenant tenant = tenant_start("home", 0);
-	char *paths[] = { totals_path(CGROUP_ROOT), totals_path(tenant.path) }, byte;
+	char *paths[2] = { totals_path(CGROUP_ROOT), totals_path(tenant.path) }, byte;
 	struct totals totals;
 	int fds[2];
 
@@ -73,7 +73,7 @@ TEST(removed_cgroup_outlives_the_module, .modes = MANUAL)
 
 static void read_for_ever(void *reads)
 {
-	char *paths[] = { totals_path(CGROUP_ROOT), totals_path(cgroup_make("home")) };
+	char *paths[2] = { totals_path(CGROUP_ROOT), totals_path(cgroup_make("home")) };
 	struct totals totals;
 
 	pin_to_cpu(1);
