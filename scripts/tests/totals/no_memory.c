@@ -46,22 +46,30 @@ TEST(list_without_memory_changes_nothing, NO_MEMORY)
 TEST(first_list_without_memory_turns_nothing_on, NO_MEMORY)
 {
 	struct tenant tenant = tenant_start("home", 1);
-	int nth = 0, error;
+	int nth = 0, refused = 0;
+	bool reached = true;
 
 	module_load("");
-	do {
+	while (reached) {
 		uint64_t charges = module_stat("cgroup_charges");
-		int trigger = allocation_fail(getpid(), ++nth);
+		int trigger, error;
 
+		context("allocation %d", ++nth);
+		trigger = allocation_fail(getpid(), nth);
 		error = module_try_set("cgroup_events", USER) ? errno : 0;
-		context("allocation %d", nth);
-		CHECK(allocation_has_failed(trigger) || !error);
+		reached = allocation_has_failed(trigger);
+		CHECK(!error || (reached && error == ENOMEM));
 		worker_spin(&tenant.worker, 2);
-		CHECK_EQ(module_stat("cgroup_charges") == charges, !!error);
-		CHECK_EQ(totals_read(tenant.path).count, !error);
-	} while (error);
-	CHECK_GT(nth, 3 + 2 * cpu_count());
-	CHECK_EXACT(tenant.path, SHORT_JOB);
+		if (error) {
+			CHECK_EQ(module_stat("cgroup_charges"), charges);
+			CHECK_EQ(totals_read(tenant.path).count, 0);
+			refused++;
+		} else {
+			CHECK_EXACT(tenant.path, SHORT_JOB);
+			list_events("");
+		}
+	}
+	CHECK_GE(refused, 3 + 2 * cpu_count());
 	check_nothing_leaks();
 }
 
@@ -98,44 +106,53 @@ TEST(cgroup_without_memory_is_not_made, NO_MEMORY)
 	check_nothing_leaks();
 }
 
-/* The callbacks run in the CPU's hotplug thread. Those of others may keep the CPU away. */
+static uint64_t count_of_job_on_cpu_1(struct tenant *tenant, struct reading *last)
+{
+	struct reading gain;
+
+	worker_move(&tenant->worker, 1);
+	worker_spin(&tenant->worker, 2);
+	gain = total_delta(tenant->path, USER, last);
+	CHECK_EQ(gain.running > 0, gain.value > 0);
+	return gain.value;
+}
+
+/*
+ * The callbacks run in the CPU's hotplug thread, and those of others may keep the CPU away.
+ * The meter is our last allocation. The scheduler's follow, and it does not recover from those.
+ */
 TEST(cpu_without_memory_comes_online, NO_MEMORY)
 {
 	pid_t thread = atoi(run_shell("grep -lx cpuhp/1 /proc/[0-9]*/comm 2>/dev/null | cut -d/ -f3",
 				      NULL));
 	struct tenant tenant = tenant_start("home", 0);
 	int nth = 0, uncounted = 0;
-	struct reading last = {}, gain;
-	bool reached = true;
+	struct reading last = {};
+	char *log = "";
 
 	module_load("cgroup_events=" USER);
-	while (reached) {
+	while (!strstr(log, "no memory to count on CPU 1")) {
 		int trigger, error;
+		bool is_logged;
 
 		context("allocation %d", ++nth);
 		cpu_set_online(1, false);
 		new_log();
 		trigger = allocation_fail(thread, nth);
 		error = file_try_write("/sys/devices/system/cpu/cpu1/online", "1");
-		reached = allocation_has_failed(trigger);
-		if (error) {
-			CHECK(reached);
-			CHECK(!strstr(new_log(), "cgroup_events"));
-			continue;
-		}
-		worker_move(&tenant.worker, 1);
-		worker_spin(&tenant.worker, 2);
-		gain = total_delta(tenant.path, USER, &last);
-		if (gain.value) {
-			CHECK_EQ(gain.value, SHORT_JOB);
-			continue;
-		}
-		CHECK(reached);
-		CHECK_EQ(gain.running, 0);
-		CHECK_HAS(new_log(), "cgroup_events");
-		uncounted++;
+		CHECK(allocation_has_failed(trigger));
+		log = new_log();
+		is_logged = strstr(log, "cgroup_events");
+		uncounted += is_logged;
+		if (error)
+			CHECK(!is_logged);
+		else
+			CHECK_EQ(count_of_job_on_cpu_1(&tenant, &last), is_logged ? 0 : SHORT_JOB);
 	}
-	note("%d allocations, of which %d left the CPU uncounted", nth - 1, uncounted);
+	note("%d allocations, of which %d left the CPU uncounted", nth, uncounted);
 	CHECK_GE(uncounted, 2);
+	cpu_set_online(1, false);
+	cpu_set_online(1, true);
+	CHECK_EQ(count_of_job_on_cpu_1(&tenant, &last), SHORT_JOB);
 	check_nothing_leaks();
 }
