@@ -119,7 +119,7 @@ static uint64_t count_of_job_on_cpu_1(struct tenant *tenant, struct reading *las
 
 /*
  * The callbacks run in the CPU's hotplug thread, and those of others may keep the CPU away.
- * The meter is our last allocation. The scheduler's follow, and it does not recover from those.
+ * The meter is our last allocation. Later callbacks are not ours to test.
  */
 TEST(cpu_without_memory_comes_online, NO_MEMORY)
 {
