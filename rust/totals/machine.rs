@@ -15,7 +15,9 @@ use crate::{
     },
 };
 use core::iter;
-use kernel::{cpu::nr_cpu_ids, prelude::*, rbtree::RBTree, seq_file::SeqFile, seq_print, sync::Arc};
+use kernel::{
+    cpu::nr_cpu_ids, prelude::*, rbtree::RBTree, seq_file::SeqFile, seq_print, sync::Arc,
+};
 
 struct Cpu {
     id: u32,
