@@ -26,7 +26,7 @@ static OPS: bindings::perf_cgroup_ops = bindings::perf_cgroup_ops {
     released: Some(released),
     on_v1: Some(on_v1),
     show: Some(show),
-    task_switch: Some(meter::switch_to),
+    task_switch: Some(meter::task_switch),
     tick: Some(meter::tick),
 };
 

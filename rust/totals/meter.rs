@@ -119,8 +119,8 @@ impl Meter {
 
 /// # Safety
 ///
-/// Only for the core to call, as `perf_cgroup_ops::switch_to`.
-pub(super) unsafe extern "C" fn switch_to(next: *mut perf_cgroup, tickless: bool) {
+/// Only for the core to call, as `perf_cgroup_ops::task_switch`.
+pub(super) unsafe extern "C" fn task_switch(next: *mut perf_cgroup, tickless: bool) {
     let next = NonNull::new(next);
     // SAFETY: The core has interrupts off.
     if let Some(meter) = unsafe { local() }.as_deref_mut() {
@@ -157,7 +157,7 @@ pub(super) unsafe fn install(cpu: u32, mut new: Installed) {
     /// Only for the cross call below.
     unsafe extern "C" fn exchange(other: *mut c_void) {
         // SAFETY: `other` is `new`, whose owner waits. A cross call has interrupts off, and is no
-        // scheduling hook. If the running task is being moved, a `switch_to` follows.
+        // scheduling hook. If the running task is being moved, a `task_switch` follows.
         unsafe {
             let (meter, other) = (local(), &mut *other.cast::<Installed>());
             mem::swap(meter, other);

@@ -132,3 +132,20 @@ TEST(other_controllers_change_no_total, LISTED)
 	CHECK_EXACT(tenant.path, 3 * JOB);
 	CHECK_EXACT(CGROUP_TESTS, 3 * JOB);
 }
+
+/* "cgroup: Do not take a child for a module's file" */
+TEST(child_that_is_named_like_the_file_outlives_the_module, .modes = MANUAL)
+{
+	struct tenant odd = tenant_start("top/perf_event.stat", 0);
+	struct tenant other = tenant_start("other", 0);
+
+	module_load("cgroup_events=" USER);
+	tenant_run(&odd);
+	tenant_run(&other);
+	CHECK_EXACT(odd.path, JOB);
+	CHECK_EXACT(other.path, JOB);
+	module_prove("cgroup_charges");
+	module_unload();
+	CHECK_ERRNO(access(totals_path(other.path), F_OK), ENOENT);
+	CHECK_EQ(atoi(file_read(format("%s/cgroup.procs", odd.path))), odd.worker.pid);
+}
