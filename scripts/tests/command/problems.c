@@ -49,7 +49,7 @@ TEST(without_debugfs, .modes = FAIR)
 	SYS(unshare(CLONE_NEWNS));
 	SYS(umount("/sys/kernel/debug"));
 	event_open(disabled(instructions()), on_cpu(0), -1);
-	CHECK_HAS(rust_perf("%s", why(getpid())), "instructions on CPU 0 has not counted");
+	CHECK_HAS(rust_perf("%s", why(getpid())), "instructions on CPU 0 was not seen to count");
 	event_open(instructions(), on_cpu(1), -1);
 	do_as_told(rust_perf("status"), "mount -t debugfs");
 	CHECK_HAS(rust_perf("status"), own_name());

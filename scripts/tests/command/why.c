@@ -97,7 +97,7 @@ TEST(why_sees_an_error_and_a_disabled_event, .modes = FAIR)
 	event_open(disabled(sw_event(PERF_COUNT_SW_PAGE_FAULTS)), on_cpu(0), -1);
 	text = ask(getpid());
 	CHECK_HAS(text, ":D on CPU 1 has not counted, because it is pinned and did not fit; in the");
-	CHECK_HAS(text, "\npage-faults on CPU 0 has not counted, because it or its group's leader");
+	CHECK_HAS(text, "\npage-faults on CPU 0 was not seen to count, because it or its group's");
 }
 
 TEST(why_sees_throttling, .modes = FAIR)

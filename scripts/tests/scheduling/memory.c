@@ -5,6 +5,8 @@
 #define OBJECTS 1500
 /* One object more can take this much. */
 #define LARGEST_SLAB (32 * 1024)
+/* The kernfs node of perf_event.stat, its name, and what the slabs round up. */
+#define STAT_FILE 224
 
 static long reserved(const char *name)
 {
@@ -42,10 +44,10 @@ static void populate(struct worker *worker, int batch)
 	}
 }
 
-TEST(memory_is_only_the_reserved_words, .modes = MANUAL)
+TEST(memory_is_only_the_reserved_words_and_a_file, .modes = MANUAL)
 {
 	struct worker worker = worker_start(NULL, 0);
-	long empty, start, under_c, under_rust, taking_over;
+	long empty, start, under_c, under_rust, taking_over, totals;
 
 	/* What the boot and earlier cases have left goes first. */
 	kernel_bytes();
@@ -55,6 +57,7 @@ TEST(memory_is_only_the_reserved_words, .modes = MANUAL)
 	/* The words of the hooks, and what shared counters need. */
 	CHECK_RANGE(reserved("event_bytes"), 1, 128 + 64);
 	CHECK_RANGE(reserved("cgroup_bytes_per_cpu"), 1, 64 + 40);
+	totals = reserved("totals_bytes_per_cgroup") + STAT_FILE;
 	empty = kernel_bytes();
 	module_unload();
 	empty -= kernel_bytes();
@@ -74,6 +77,6 @@ TEST(memory_is_only_the_reserved_words, .modes = MANUAL)
 	note("bytes for a cgroup with one event: %ld under C, %ld under Rust",
 	     under_c / OBJECTS, under_rust / OBJECTS);
 	note("bytes to load: %ld without events, %ld with them", empty, taking_over);
-	CHECK_LE(taking_over - empty, 16 * 2 * OBJECTS + LARGEST_SLAB);
-	CHECK_LE(under_rust, under_c * 1.02);
+	CHECK_LE(taking_over - empty, (16 + totals) * 2 * OBJECTS + LARGEST_SLAB);
+	CHECK_LE(under_rust, under_c * 1.02 + totals * OBJECTS);
 }

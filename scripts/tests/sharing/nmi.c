@@ -160,17 +160,22 @@ TEST(bpf_reads_in_the_middle_of_switches, SHARED_OR_NOT, .tag = "bpf")
 	};
 	int sampler = event_open(sampling(of_kind(instructions(), 1), 12007), on_cpu(0), -1);
 	int results = watch(sampler, fds, MAX_WATCHED);
-	const long slice = 200, rounds = 3000;
+	const long rounds = 1000;
 	struct seen seen[MAX_WATCHED];
+	long total = 0;
 
-	workers_take_turns((struct worker []){ a.worker, b.worker }, 2, slice, rounds);
+	/* With only one length of slice, the turns can keep step with the period. */
+	for (long slice = 200; slice < 2000; slice += 502) {
+		workers_take_turns((struct worker []){ a.worker, b.worker }, 2, slice, rounds);
+		total += worker_cost(slice, rounds);
+	}
 	event_disable(sampler);
 	map_access(BPF_MAP_LOOKUP_ELEM, results, 0, seen);
 	for (int i = 0; i < MAX_WATCHED; i++) {
 		context("event %d", i);
 		CHECK_GT(seen[i].reads, 200);
 		CHECK_EQ(seen[i].falls, 0);
-		CHECK_RANGE(seen[i].highest, 1, worker_cost(slice, rounds));
-		CHECK_EQ(event_count(fds[i]), worker_cost(slice, rounds));
+		CHECK_RANGE(seen[i].highest, 1, total);
+		CHECK_EQ(event_count(fds[i]), total);
 	}
 }

@@ -26,12 +26,15 @@ static void check_counted_all(int fd, long expected)
 	CHECK_EQ(share_of(event_read(fd)), 1);
 }
 
-/* The last column of the event's row in debugfs: its shared counter, or "-". */
+/* The column COUNTER of the event's row in debugfs: its shared counter, or "-". */
 static char *counter_of(int fd)
 {
 	char *row = text_field(file_read(MODULE_DEBUGFS "/events"), format("%lu", event_id(fd)));
 
-	return strrchr(row, ' ') + 1;
+	/* After the ID, ten more precede it. */
+	for (int i = 0; i < 10; i++)
+		strsep(&row, " ");
+	return strsep(&row, " ");
 }
 
 static bool have_one_counter(int a, int b)

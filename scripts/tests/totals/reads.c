@@ -21,24 +21,22 @@ TEST(read_interrupts_no_cpu, LISTED, .tag = "smp")
 	struct tenant tenant = tenant_start("home", 1);
 	int fd = event_open(user_instructions(), in_cgroup(tenant.path, 1), -1);
 	struct reading last = {};
-	int rounds = 0;
 	long before;
 
 	worker_post(&tenant.worker, 100 * SECOND, 1);
 	sleep_ns(2 * tick_ns());
 	total_delta(tenant.path, USER, &last);
-	/* The rest of the kernel sends one now and then, but not in every round. */
-	do {
-		CHECK_LT(rounds++, 10);
-		before = cross_calls();
-		for (int i = 0; i < READS; i++) {
-			total_of(i % 2 ? tenant.path : CGROUP_ROOT, USER);
-			sleep_ns(200 * US);
-		}
-	} while (cross_calls() != before);
+	before = cross_calls();
+	for (int i = 0; i < READS; i++) {
+		total_of(i % 2 ? tenant.path : CGROUP_ROOT, USER);
+		sleep_ns(200 * US);
+	}
+	/* The rest of the kernel sends one or two in this time. */
+	CHECK_LE(cross_calls() - before, READS / 10);
 	CHECK_GT(total_delta(tenant.path, USER, &last).value, 0);
 
 	/* The control: reads of an event do show there, though one interrupt may serve two. */
+	before = cross_calls();
 	for (int i = 0; i < READS; i++)
 		event_read(fd);
 	CHECK_GE(cross_calls(), before + READS / 2);
