@@ -133,8 +133,8 @@ impl<'a> Event<'a> {
 
     pub(crate) fn is_for_offline_cpu(self) -> bool {
         // SAFETY: The shim checks the number.
-        self.cpu()
-            .is_some_and(|cpu| unsafe { !bindings::rust_perf_cpu_online(cpu) })
+        let is_offline = |cpu| unsafe { !bindings::rust_perf_cpu_online(cpu) };
+        self.cpu().is_some_and(is_offline)
     }
 
     /// The CPU that the event is bound to.

@@ -121,11 +121,8 @@ unsafe extern "C" fn online(cgroup: *mut perf_cgroup) -> c_int {
 /// As for [`online`].
 unsafe extern "C" fn released(cgroup: *mut perf_cgroup) {
     // SAFETY: This is that hook.
-    MACHINE.with(|machine| {
-        machine
-            .as_mut()
-            .map(|it| unsafe { it.remove_cgroup(cgroup) })
-    });
+    let remove = |machine: &mut Machine| unsafe { machine.remove_cgroup(cgroup) };
+    MACHINE.with(|machine| machine.as_mut().map(remove));
 }
 
 extern "C" fn on_v1() {

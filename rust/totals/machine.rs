@@ -179,10 +179,10 @@ impl Machine {
             Table::new(list.len()).map(|table| unsafe { record.replace(next, table) })
         });
         if made.is_err() {
-            // SAFETY: As above.
-            self.records
-                .values()
-                .for_each(|record| unsafe { record.replace(next, None) });
+            for record in self.records.values() {
+                // SAFETY: As above.
+                unsafe { record.replace(next, None) };
+            }
             return made;
         }
 

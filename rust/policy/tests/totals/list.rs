@@ -66,7 +66,7 @@ fn a_refusal_names_the_word() {
 
 #[test]
 fn the_length_is_limited() {
-    let names = |count| (1..=count).map(|n| format!("r{n},")).collect::<String>();
+    let names = |count| Vec::from_iter((1..=count).map(|n| format!("r{n}"))).join(",");
     let full = List::parse(names(MAX_EVENTS).as_bytes()).unwrap();
     assert_eq!(full.len(), MAX_EVENTS);
     let text = names(MAX_EVENTS + 2);
