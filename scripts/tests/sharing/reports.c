@@ -43,9 +43,7 @@ TEST(fdinfo_says_only_whether_it_shares, SHARED)
 	int fd = event_open(user_kind(0), SELF, -1), copy;
 
 	CHECK_STR(keys_from(file_read(format("/proc/self/fdinfo/%d", fd)), "rust_perf."),
-		  "rust_perf.status: rust_perf.share: rust_perf.longest_wait_us: rust_perf.shared: "
-		  "rust_perf.id: rust_perf.group: rust_perf.pmu: rust_perf.cpu: rust_perf.target: "
-		  "rust_perf.event: rust_perf.modifiers: rust_perf.cgroup_id: ");
+		  "rust_perf.status: rust_perf.share: rust_perf.longest_wait_us: rust_perf.shared: rust_perf.id: rust_perf.group: rust_perf.pmu: rust_perf.cpu: rust_perf.target: rust_perf.event: rust_perf.modifiers: rust_perf.cgroup_id: ");
 	CHECK(!is_shared(fd));
 	copy = event_open(user_kind(0), on_cpu(0), -1);
 	CHECK(is_shared(fd) && is_shared(copy));
@@ -63,8 +61,7 @@ TEST(tables_say_who_shares_with_whom, SHARED)
 	char *table = file_read(MODULE_DEBUGFS "/events");
 
 	CHECK_STR(strsep(&table, "\n"),
-		  "ID PMU CPU TARGET TYPE:CONFIG GROUP STATUS SHARE LONGEST_WAIT_US SHARED KIND COUNTER "
-		  "MODIFIERS OWNER CGROUP_ID");
+		  "ID PMU CPU TARGET TYPE:CONFIG GROUP STATUS SHARE LONGEST_WAIT_US SHARED KIND COUNTER MODIFIERS OWNER CGROUP_ID");
 	CHECK_STR(cell(task, STATUS), "counting");
 	CHECK_STR(cell(task, SHARE), "100.0%");
 	CHECK_STR(cell(task, IS_SHARED), "yes");
