@@ -92,7 +92,8 @@ class Patching(unittest.TestCase):
         for fix in fixes:
             line = ["patch", "-p1", "--fuzz=0", "--dry-run", "-d", self.tree, "-i", fix]
             done = subprocess.run(list(map(str, line)), capture_output=True, text=True, check=False)
-            self.assertEqual(done.returncode, 0, f"{fix.name}: {done.stdout}")
+            with self.subTest(fix.name):
+                self.assertEqual(done.returncode, 0, done.stdout)
 
     def test_another_series(self) -> None:
         self.edit("Makefile", "PATCHLEVEL = 3", "PATCHLEVEL = 4")
