@@ -107,6 +107,49 @@ TEST(groups_that_are_enabled_around_regions_share, .modes = FAIR, .proof = "rota
 	}
 }
 
+/* Events that wait are disabled several at a time, as far as they are of one context. */
+static void check_prctl_stops_all(int in_a_row, int size)
+{
+	const struct target targets[] = { SELF, on_cpu(0), in_cgroup(CGROUP_ROOT, 0) };
+	struct reading stopped[120];
+	int fds[ARRAY_SIZE(stopped)];
+
+	context("%d groups of %d in a row", in_a_row, size);
+	for (int i = 0; i < ARRAY_SIZE(fds); i += size)
+		members_open(&fds[i], size, disabled(unlike(instructions())),
+			     targets[i / size / in_a_row % ARRAY_SIZE(targets)]);
+	events_enable_all();
+	spin(5 * MS);
+	events_disable_all();
+	for (int i = 0; i < ARRAY_SIZE(fds); i++) {
+		stopped[i] = event_read(fds[i]);
+		CHECK_GE(stopped[i].enabled, 5 * MS);
+		CHECK_EQ(stopped[i].running, stopped[i - i % size].running);
+	}
+	spin(5 * MS);
+	for (int i = 0; i < ARRAY_SIZE(fds); i++) {
+		struct reading gain = event_delta(fds[i], &stopped[i]);
+
+		CHECK_EQ(gain.enabled, 0);
+		CHECK_EQ(gain.value, 0);
+	}
+	events_enable_all();
+	spin(MS);
+	for (int i = 0; i < ARRAY_SIZE(fds); i++)
+		CHECK_GE(event_delta(fds[i], &stopped[i]).enabled, MS);
+	closefrom(fds[0]);
+}
+
+TEST(prctl_stops_every_waiting_event, .proof = "rotations")
+{
+	static const int rows[] = { 1, 7, 17, 120 };
+
+	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
+		check_prctl_stops_all(rows[i], 1);
+		check_prctl_stops_all(rows[i], 3);
+	}
+}
+
 enum departure { EXITS, STOPS, IS_KILLED, EXECS, DEPARTURES };
 
 static void pin_and_depart(void *how)
