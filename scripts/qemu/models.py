@@ -85,7 +85,8 @@ class Setting:
         return value
 
 
-_RMIDS = Setting("x-rdt-rmids", 1, 1024)
+_RMIDS = Setting("x-rdt-rmids", 1, 4096)
+_MOST_INTEL_RMIDS = 1024
 _DOMAINS = Setting("sockets", 1, 255)
 _SETTINGS = {
     "counters": Setting("x-pmu-counters", 1, 8),
@@ -94,6 +95,8 @@ _SETTINGS = {
     "rdt-width": Setting("x-rdt-width", 24, 62),
     "rdt-scale": Setting("x-rdt-scale", 1, 2**32 - 1),
     "rdt-start": Setting("x-rdt-start", 0, 2**62 - 1),
+    "rdt-classes": Setting("x-rdt-classes", 0, 16),
+    "rdt-tracked": Setting("x-rdt-tracked", 1, _RMIDS.highest),
 }
 
 
@@ -104,7 +107,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--pmu", metavar="PROFILE", help=f"the PMU, by default the first of: {profiles}"
     )
     parser.add_argument(
-        "--rmids", metavar="N", help="x86_64: add RDT monitoring with N RMIDs, RMID 0 included"
+        "--rmids", metavar="N", help="x86_64: add RDT with N RMIDs, RMID 0 included"
     )
     parser.add_argument(
         "--model",
@@ -152,6 +155,14 @@ def _check_amd(properties: Properties) -> None:
         raise ModelError(f"AMD cannot report counters={counters}: it has 6, or fewer with amd-v2")
 
 
+def _check_intel(properties: Properties) -> None:
+    """Refuse what does not fit Intel's registers."""
+    if int(properties.get(_RMIDS.name, 0)) > _MOST_INTEL_RMIDS:
+        raise ModelError(
+            f"Intel has at most {_MOST_INTEL_RMIDS} RMIDs: lower --rmids, or use an AMD profile"
+        )
+
+
 def _topology(cpus: int, domains: int) -> str:
     """Return the value of -smp. Each socket has one L3 cache."""
     if cpus % domains:
@@ -189,6 +200,8 @@ def qemu_arguments(
         properties |= _x86_settings(rmids, options)
         if properties["vendor"] == "AuthenticAMD":
             _check_amd(properties)
+        else:
+            _check_intel(properties)
     elif asks_for_x86_model or pmu is not None:
         raise ModelError("the distribution's QEMU has no x86 PMU or RDT: drop --stock-qemu")
     else:

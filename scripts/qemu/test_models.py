@@ -25,6 +25,10 @@ class Arguments(unittest.TestCase):
         self.assertEqual(topology, "4,sockets=2")
         self.assertNotIn("sockets", cpu)
 
+    def test_each_vendor_takes_its_most_rmids(self):
+        self.assertIn("x-rdt-rmids=1024", arguments(rmids="1024")[1])
+        self.assertIn("x-rdt-rmids=4096", arguments(pmu="amd-v2", rmids="4096")[1])
+
     def test_little_cores_are_a_second_cluster(self):
         self.assertEqual(
             arguments("arm64", cpus=4, pmu="big-little")[2:],
@@ -38,7 +42,11 @@ class Arguments(unittest.TestCase):
             ("choose from intel-late", {"pmu": "pmuv3"}),
             ("choose from pmuv3", {"arch": "arm64", "pmu": "amd-v2"}),
             ("add --arch x86_64", {"arch": "arm64", "rmids": "8"}),
-            ("from 1 to 1024", {"rmids": "0"}),
+            ("from 1 to 4096", {"rmids": "0"}),
+            ("from 1 to 4096", {"pmu": "amd-v2", "rmids": "4097"}),
+            ("use an AMD profile", {"rmids": "1025"}),
+            ("from 1 to 4096", {"rmids": "8", "options": ["rdt-tracked=0"]}),
+            ("from 0 to 16", {"rmids": "8", "options": ["rdt-classes=17"]}),
             ("not 'many'", {"rmids": "many"}),
             ("choose from counters", {"options": ["colour=1"]}),
             ("from 1 to 8", {"options": ["counters"]}),

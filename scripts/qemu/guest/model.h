@@ -100,6 +100,9 @@ static inline void model_pmu_spurious_interrupt(uint64_t status)
 #define MODEL_RDT_HOLD		0x16
 #define MODEL_RDT_LATE_TRAFFIC	0x17
 #define MODEL_RDT_ZERO		0x18
+#define MODEL_RDT_CLASS		0x19
+#define MODEL_RDT_EVICTIONS	0x1a
+#define MODEL_RDT_COUNTER_READS	0x1b
 
 #define MODEL_RDT_MAGIC		0x54445251	/* "QRDT" */
 
@@ -126,10 +129,28 @@ static inline uint64_t model_rdt_writes(void)
 	return model_read(MODEL_RDT_WRITES);
 }
 
+/* Reads so far of QM_CTR alone. */
+static inline uint64_t model_rdt_counter_reads(void)
+{
+	return model_read(MODEL_RDT_COUNTER_READS);
+}
+
 /* The RMID that this CPU carries. */
 static inline uint32_t model_rdt_rmid(void)
 {
 	return model_read(MODEL_RDT_RMID);
+}
+
+/* The class of service that this CPU carries. */
+static inline uint32_t model_rdt_class(void)
+{
+	return model_read(MODEL_RDT_CLASS);
+}
+
+/* How often so far this CPU's L3 domain has stopped tracking an RMID, to track another. */
+static inline uint64_t model_rdt_evictions(void)
+{
+	return model_read(MODEL_RDT_EVICTIONS);
 }
 
 /* Charge traffic to this CPU's RMID in this CPU's L3 domain. */
