@@ -103,7 +103,7 @@ impl Metrics {
         };
         counter(
             "cgroup_events_total",
-            "Events counted in the cgroup and its descendants, not scaled.",
+            "Events counted in the cgroup and its descendants, not scaled. Bytes for rust_rdt.",
             |count| count.value.to_string(),
         )?;
         counter(
@@ -113,7 +113,7 @@ impl Metrics {
         )?;
         counter(
             "cgroup_running_seconds_total",
-            "The part of the enabled time for which the event had a counter.",
+            "The part of the enabled time for which the event was measured.",
             |count| seconds(count.running_ns),
         )
     }

@@ -6,6 +6,7 @@ use crate::{
     directory::{Directory, Who},
     machine::{
         cgroups,
+        event::RDT_PMU,
         module::{self, Claim, Module},
         Machine,
     },
@@ -126,11 +127,11 @@ fn print(
         }
         for (cpus, usage) in uses {
             let (cpus, count) = (text::cpus(cpus), usage.counters.len());
-            writeln!(
-                out,
-                "\n{pmu} on {cpus}: {count} counter{} in use",
-                text::plural(count)
-            )?;
+            let taken = match pmu.as_str() {
+                RDT_PMU => "needs RMIDs, not counters".into(),
+                _ => format!("{count} counter{} in use", text::plural(count)),
+            };
+            writeln!(out, "\n{pmu} on {cpus}: {taken}")?;
             for users in &usage.counters {
                 writeln!(out, "  counts  {}", by_event(users).join("; "))?;
             }

@@ -11,6 +11,14 @@ pub const CACHE: u32 = 3;
 pub const RAW: u32 = 4;
 pub const BREAKPOINT: u32 = 5;
 
+/// The PMU that has RMIDs in place of counters.
+pub const RDT_PMU: &str = "rust_rdt";
+
+/// The `total_bytes` of a listed `rust_rdt/total_bytes/`. `None` for an event of another PMU.
+pub fn bandwidth(name: &str) -> Option<&str> {
+    Some(name.strip_prefix(RDT_PMU)?.trim_matches('/'))
+}
+
 /// What an event counts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Attr {

@@ -106,3 +106,21 @@ fn only_a_regular_file_is_replaced_and_no_draft_stays() {
     assert_has(&write("absent/a.prom").1.unwrap(), "Cannot write");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
 }
+
+#[test]
+fn bandwidth_has_its_own_times() {
+    let tree = Tree::new();
+    tree.set("stats", "rmid_bytes_in_doubt 64\nrmids_returned 2");
+    tree.cgroup("", "cycles 1 9 9\nrust_rdt/local_bytes/ 4096 7 5\n");
+    let page = tree.run("metrics");
+    assert_eq!(promtool(&tree, &page), None);
+    for sample in [
+        r#"stats_total{stat="rmid_bytes_in_doubt"} 64"#,
+        r#"stats_total{stat="rmids_returned"} 2"#,
+        r#"events_total{cgroup="/",event="rust_rdt/local_bytes/"} 4096"#,
+        r#"enabled_seconds_total{cgroup="/",event="rust_rdt/local_bytes/"} 0.000000007"#,
+        r#"enabled_seconds_total{cgroup="/",event="cycles"} 0.000000009"#,
+    ] {
+        assert_has(&page, sample);
+    }
+}

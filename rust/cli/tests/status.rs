@@ -96,3 +96,21 @@ fn only_root_learns_of_the_counters() {
     assert!(report["pmus"].is_null());
     assert_has(report["notes"][0].as_str().unwrap(), "Run this as root");
 }
+
+#[test]
+fn bandwidth_takes_no_counter() {
+    let tree = Tree::new();
+    tree.set("cgroup_events", "rust_rdt/total_bytes/");
+    let row = Row {
+        pmu: "rust_rdt",
+        event: "12:0x2",
+        owner: "cgroup_events",
+        ..COUNTING
+    };
+    let table = format!("cpu0 rust_rdt\n  holds {}", row.text());
+    tree.write("sys/kernel/debug/rust_perf/counters", table);
+    let text = tree.run("status");
+    assert_has(&text, "\ncgroup_events  rust_rdt/total_bytes/\n");
+    assert_has(&text, "\ncpu: no counter in use\n");
+    assert_has(&text, "\nrust_rdt on CPU 0: needs RMIDs, not counters\n");
+}

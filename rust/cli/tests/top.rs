@@ -204,3 +204,80 @@ fn rates_have_three_digits() {
         ["0", "999", "1.00k", "10.0k", "12.3k", "1.00M", "2.50G"]
     );
 }
+
+const TOTAL: &str = "rust_rdt/total_bytes/";
+
+/// Each pod's figures of `TOTAL`, after `others`. The root's show that there was a poll.
+fn traffic(list: &str, others: &str, pods: &[(&str, &str)]) -> Rates {
+    let tree = Tree::new();
+    tree.set("cgroup_events", list);
+    tree.cgroup("", &format!("{TOTAL} 0 0 0\n"));
+    rates_over(&tree, || {
+        for (path, figures) in pods {
+            tree.cgroup(path, &format!("{others}{TOTAL} {figures}\n"));
+        }
+    })
+}
+
+#[test]
+fn bandwidth_alone_loses_no_late_bytes() {
+    let pods = [
+        ("", "8000000 2000000000 2000000000"),
+        ("asleep", "4000000 0 0"),
+        ("half", "3000 1000000000 500000000"),
+        ("idle", "0 0 0"),
+        ("late", "2000 200000000 0"),
+        ("unmeasured", "0 400000000 0"),
+    ];
+    let mut rates = traffic(TOTAL, "", &pods);
+    let expected = [
+        "CGROUP       %CPU    IPC  total_bytes/s",
+        "/           100.0      -          4.00M",
+        "/asleep       0.0      -          2.00M",
+        "/half        50.0      -          3.00k*",
+        "/idle         0.0      -              0",
+        "/late        10.0      -          1.00k*",
+        "/unmeasured  20.0      -              ?",
+    ];
+    assert_eq!(table::lines(&rates, None, usize::MAX), expected);
+    assert_has(&rates.notes[0], "only a part of the time");
+    assert!(!rates.notes.concat().contains("counter"));
+    let json = rates.json();
+    assert_eq!(json["cgroups"][1]["events"][TOTAL]["per_second"], 2e6);
+
+    for name in [
+        TOTAL,
+        "rust_rdt/total_bytes",
+        "Total_Bytes",
+        "total_bytes/s",
+    ] {
+        order(name, &rates).sort(&mut rates);
+        let paths = first_words(&table::lines(&rates, None, 80)[1..]);
+        assert_eq!(paths, "/ /asleep /half /late /idle /unmeasured");
+    }
+    assert!(Order::parse(Some("local_bytes"), false, &rates.events).is_err());
+    let order = order("cpu", &rates);
+    let (mut view, width, height) = (View::new(rates, order), 79, 24);
+    view.press(Key::Letter('1'), Size { width, height });
+    assert_has(&view.lines(Size { width, height })[0], "total_bytes/sv");
+}
+
+#[test]
+fn cpu_time_is_not_taken_from_bandwidth_beside_another_event() {
+    let (list, cycles) = (
+        format!("cycles,{TOTAL}"),
+        "cycles 1 1000000000 1000000000\n",
+    );
+    let figures = "1 1250000000 1250000000";
+    let rates = traffic(&list, cycles, &[("", figures), ("pod", figures)]);
+    // The root had no line for cycles at first.
+    assert_eq!(rates.rows[0].cpu_percent, None);
+    assert_eq!(rates.rows[1].cpu_percent, Some(50.0));
+}
+
+#[test]
+fn an_interval_without_a_poll_gives_no_bandwidth() {
+    let rates = traffic(TOTAL, "", &[("a", "0 0 0"), ("read-after-a-poll", "8 0 0")]);
+    let per_second = |row: usize| rates.rows[row].rate(0)?.per_second();
+    assert_eq!([0, 1, 2].map(per_second), [None, None, Some(4.0)]);
+}

@@ -420,3 +420,25 @@ fn sharing_is_advised_behind_a_like_event() {
     tree.events(&[behind, OTHER]);
     assert_has(&tree.run(WHY), "sharing=on");
 }
+
+#[test]
+fn bandwidth_gets_no_advice_about_counters_and_is_in_the_way_of_none() {
+    let tree = Tree::new();
+    tree.set("cgroup_events", "rust_rdt/total_bytes/");
+    tree.set("sharing", "off");
+    assert_has(&tree.run(WHY), "bandwidth, run \"rust-perf top\"");
+    let listed = Row {
+        id: 2,
+        pmu: "rust_rdt",
+        event: "12:0x2",
+        owner: "cgroup_events",
+        ..TURNS
+    };
+    for status in ["waiting-for-rmid", "waiting-its-turn", "counting"] {
+        tree.events(&[Row { status, ..listed }]);
+        let text = tree.run(WHY);
+        assert_has(&text, "of cgroup_events on CPU 0 has counted 50.0%");
+        assert!(!text.contains("counter") && !text.contains("top"), "{text}");
+    }
+    assert_eq!(rivals(&tree, &[TURNS, listed]), "");
+}

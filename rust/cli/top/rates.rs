@@ -4,7 +4,10 @@
 
 use super::Scan;
 use crate::{
-    machine::cgroups::{Count, Reading},
+    machine::{
+        cgroups::{Count, Reading},
+        event::bandwidth,
+    },
     text,
 };
 use serde_json::{json, Map, Value};
@@ -20,6 +23,7 @@ pub struct Rate {
     enabled_ns: u64,
     running_ns: u64,
     seconds: f64,
+    is_bandwidth: bool,
 }
 
 impl Rate {
@@ -30,6 +34,7 @@ impl Rate {
             enabled_ns: new.enabled_ns.checked_sub(old.enabled_ns)?,
             running_ns: new.running_ns.checked_sub(old.running_ns)?,
             seconds,
+            is_bandwidth: bandwidth(&new.event).is_some(),
         })
     }
 
@@ -47,7 +52,16 @@ impl Rate {
 
     /// `None` if the cgroup ran and the event did not.
     pub fn per_second(&self) -> Option<f64> {
-        (self.share() > 0.0).then(|| self.count as f64 / self.share() / self.seconds)
+        let unscaled = self.count as f64 / self.seconds;
+        match self.share() {
+            // Late write-backs need no running time.
+            0.0 => (self.is_bandwidth && self.count > 0).then_some(unscaled),
+            share => Some(unscaled / share),
+        }
+    }
+
+    fn stood_still(&self) -> bool {
+        self.count == 0 && self.enabled_ns == 0
     }
 }
 
@@ -55,17 +69,13 @@ pub struct Row {
     pub path: String,
     /// For each listed event.
     pub rates: Vec<Option<Rate>>,
+    /// 100 is all of one CPU.
+    pub cpu_percent: Option<f64>,
     pub ipc: Option<f64>,
     pub ipc_is_scaled: bool,
 }
 
 impl Row {
-    /// 100 is all of one CPU.
-    pub fn cpu_percent(&self) -> Option<f64> {
-        let percent = |rate: &Rate| rate.enabled_ns as f64 / rate.seconds / 1e7;
-        self.rates.iter().flatten().map(percent).reduce(f64::max)
-    }
-
     pub fn rate(&self, event: usize) -> Option<Rate> {
         *self.rates.get(event)?
     }
@@ -84,19 +94,31 @@ impl Rates {
         let pair = ipc_pair(&events);
         let earlier: HashMap<_, _> = old.readings.iter().map(|it| (it.id, it)).collect();
         let was_listed = old.module.listed();
+        let only_bandwidth = events.iter().all(|it| bandwidth(it).is_some());
+        // The root is never asleep, so its line moves at every poll.
+        let missed_poll = |event: &String| {
+            let root = |scan: &Scan| line(scan.readings.first()?, event);
+            bandwidth(event).is_some() && root(old) == root(new)
+        };
         let row = |reading: &Reading| {
             let before = earlier.get(&reading.id);
             let seconds = (reading.time - before.map_or(old.start, |it| it.time)).as_secs_f64();
             let rate = |event: &String| {
-                let of = |it: &Reading| it.counts.iter().find(|it| it.event == *event).cloned();
                 let start = match before {
-                    Some(before) => of(before),
+                    Some(before) => line(before, event),
                     // A cgroup that was made in between began at zero.
                     None => was_listed.contains(event).then(Count::default),
                 };
-                Rate::new(&start?, &of(reading)?, seconds).filter(|_| seconds > 0.0)
+                Rate::new(&start?, &line(reading, event)?, seconds)
+                    .filter(|rate| seconds > 0.0 && !(rate.stood_still() && missed_poll(event)))
             };
             let rates: Vec<_> = events.iter().map(rate).collect();
+            // The times of a bandwidth line lag by up to a poll.
+            let clocks = rates.iter().flatten();
+            let cpu_percent = clocks
+                .filter(|rate| only_bandwidth || !rate.is_bandwidth)
+                .map(|rate| rate.enabled_ns as f64 / seconds / 1e7)
+                .reduce(f64::max);
             let both =
                 pair.and_then(|(instructions, cycles)| rates[instructions].zip(rates[cycles]));
             let ipc = both.and_then(|(instructions, cycles)| {
@@ -105,6 +127,7 @@ impl Rates {
             Row {
                 path: text::path(&reading.path),
                 rates,
+                cpu_percent,
                 ipc,
                 ipc_is_scaled: both.is_some_and(|(a, b)| a.is_scaled() || b.is_scaled()),
             }
@@ -143,7 +166,7 @@ impl Rates {
             let events: Map<_, _> = self.events.iter().zip(&row.rates).map(event).collect();
             json!({
                 "path": row.path,
-                "cpu_percent": row.cpu_percent(),
+                "cpu_percent": row.cpu_percent,
                 "ipc": row.ipc,
                 "events": events,
             })
@@ -151,6 +174,10 @@ impl Rates {
         let cgroups: Value = self.rows.iter().map(row).collect();
         json!({"seconds": self.seconds, "cgroups": cgroups, "notes": self.notes})
     }
+}
+
+fn line(reading: &Reading, event: &str) -> Option<Count> {
+    reading.counts.iter().find(|it| it.event == event).cloned()
 }
 
 /// The event and its modifier.
@@ -170,12 +197,22 @@ fn ipc_pair(events: &[String]) -> Option<(usize, usize)> {
 
 fn notes(events: &[String], pair: Option<(usize, usize)>, rows: &[Row]) -> Vec<String> {
     let mut notes = Vec::new();
-    let rates = || rows.iter().flat_map(|row| row.rates.iter().flatten());
+    let all = || rows.iter().flat_map(|row| row.rates.iter().flatten());
+    let rates = || all().filter(|rate| !rate.is_bandwidth);
     if rates().any(|rate| rate.is_scaled() && rate.per_second().is_some()) {
         notes.push("* An estimate: the event had a counter for only a part of the time.".into());
     }
     if rates().any(|rate| rate.per_second().is_none()) {
         notes.push("? The event had no counter. \"rust-perf status\" shows who has them.".into());
+    }
+    if all().any(|rate| rate.is_bandwidth && rate.is_scaled()) {
+        notes
+            .push("Bytes were measured for only a part of the time (*), or not at all (?).".into());
+    }
+    if events.iter().any(|it| bandwidth(it).is_some()) {
+        notes.push(
+            "Bytes are memory traffic, read every 250 ms. A longer --interval is steadier.".into(),
+        );
     }
     match pair.map(|(instructions, cycles)| (&events[instructions], &events[cycles])) {
         None => notes.push("For IPC, add instructions and cycles to cgroup_events.".into()),

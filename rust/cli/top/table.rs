@@ -3,7 +3,10 @@
 //! The order of the rows, and their text.
 
 use super::rates::{Rates, Row};
-use crate::problem::{Problem, Result};
+use crate::{
+    machine::event::bandwidth,
+    problem::{Problem, Result},
+};
 use std::iter;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -41,7 +44,7 @@ impl Column {
             Self::Path => "CGROUP".into(),
             Self::Cpu => "%CPU".into(),
             Self::Ipc => "IPC".into(),
-            Self::Event(name) => format!("{name}/s"),
+            Self::Event(name) => format!("{}/s", bandwidth(name).unwrap_or(name)),
         }
     }
 
@@ -50,7 +53,7 @@ impl Column {
         let mark = |is_scaled| if is_scaled { '*' } else { ' ' };
         match self {
             Self::Path => (None, ' '),
-            Self::Cpu => (row.cpu_percent(), ' '),
+            Self::Cpu => (row.cpu_percent, ' '),
             Self::Ipc => (row.ipc, mark(row.ipc.is_some() && row.ipc_is_scaled)),
             Self::Event(name) => {
                 let rate = events
@@ -85,13 +88,16 @@ pub struct Order {
 }
 
 impl Order {
-    /// Takes a column's name or heading, or an event without its modifier.
+    /// Takes a column's name or heading, or an event without its modifier or its PMU.
     pub fn parse(asked: Option<&str>, reverse: bool, events: &[String]) -> Result<Self> {
         let asked = asked.unwrap_or("cpu");
         let word = asked.split_whitespace().collect::<String>().to_lowercase();
         let columns = Column::all(events);
         let exact = |it: &&Column| it.name() == word || it.heading().to_lowercase() == word;
-        let bare = |it: &&Column| it.name().split(':').next() == Some(&word);
+        let bare = |it: &&Column| {
+            let name = bandwidth(it.name()).or(it.name().split(':').next());
+            name == Some(bandwidth(&word).unwrap_or(&word))
+        };
         match columns
             .iter()
             .find(exact)

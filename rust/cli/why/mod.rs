@@ -13,6 +13,7 @@ pub mod watch;
 
 use crate::{
     machine::{
+        event::{bandwidth, RDT_PMU},
         module::Module,
         process::{self, Family},
         Machine,
@@ -69,14 +70,21 @@ pub fn process(
     let mut note = None;
     if !watch.has_asked() {
         watch.ask_about_cgroups_of(pid);
-        note = Some(match (watch.has_asked(), can_inspect) {
+        let mut records = watch.records.values();
+        let has_unseen_bandwidth = module.listed().iter().any(|it| bandwidth(it).is_some())
+            && !records.any(|it| it.is_asked && it.event.pmu == RDT_PMU);
+        let mut text = match (watch.has_asked(), can_inspect) {
             (true, _) => format!("Process {pid} has no perf events. These count for its cgroup."),
             (false, true) if matches!(watch.limit, Some(Problem::NoDebugfs)) => {
                 format!("Process {pid} has no perf events, and none was seen to watch it.")
             }
             (false, true) => format!("Process {pid} has no perf events, and none watches it."),
             (false, false) => return Err(Problem::NotYours(pid)),
-        });
+        };
+        if has_unseen_bandwidth {
+            text += " For its cgroup's memory bandwidth, run \"rust-perf top\".";
+        }
+        note = Some(text);
     }
     Ok(Report::new(&watch, &module, note).print(json, out)?)
 }

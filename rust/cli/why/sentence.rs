@@ -9,7 +9,7 @@ use super::{
 use crate::{
     directory::{Directory, Who},
     machine::{
-        event::{Owner, Target},
+        event::{Owner, Target, RDT_PMU},
         module::Module,
     },
     text,
@@ -75,6 +75,10 @@ impl Explanation<'_> {
         parts.join(" ")
     }
 
+    fn is_of_rdt(&self) -> bool {
+        self.line.event.pmu == RDT_PMU
+    }
+
     /// The counters that its group takes.
     fn group_size(&self) -> usize {
         self.line
@@ -117,6 +121,12 @@ impl Explanation<'_> {
             Cause::Idle(_) if self.line.is_of_tasks() => "its task has not run there".into(),
             Cause::Idle(_) => "no task of the cgroup has run there".into(),
             Cause::Elsewhere => "its task also ran on CPUs that it does not cover".into(),
+            Cause::Earlier if self.is_of_rdt() => {
+                format!("{it} was not measured earlier{wait}, but was not seen to wait now")
+            }
+            Cause::Turns if self.is_of_rdt() => {
+                format!("{it} takes turns with other events of {RDT_PMU}{wait}")
+            }
             Cause::Earlier => format!(
                 "{it} had to wait for a counter earlier{wait}, but was not seen to wait now"
             ),
@@ -171,6 +181,10 @@ impl Explanation<'_> {
             Cause::Elsewhere => &[
                 (true, "open it on those CPUs too"),
                 (true, "keep the task off them"),
+            ],
+            Cause::Turns if self.is_of_rdt() => &[
+                (is("rotation", "off"), "set rotation=on"),
+                (true, "monitor fewer targets at once"),
             ],
             Cause::Turns => &[
                 (is("rotation", "off"), "set rotation=on"),
