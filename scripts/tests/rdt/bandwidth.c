@@ -25,17 +25,26 @@ TEST(forked_family, .tag = TAG, .modes = LOADED, .proof = "rmids_assigned")
 	CHECK(family_is_exact(12));
 }
 
+#define FAMILIES	12
+
+/* Each stays a target until all have been one. */
 static void be_family(void *argument)
 {
+	_Atomic int *arrived = argument;
+
+	event_open(inherited(rdt_event(TOTAL)), SELF, -1);
+	for (++*arrived; *arrived < FAMILIES;)
+		sleep_ns(10 * MS);
 	CHECK(family_is_exact(2));
 }
 
 RDT_TEST(more_families_than_rmids, TAG)
 {
-	pid_t pids[12];
+	_Atomic int *arrived = shared_alloc(sizeof(*arrived));
+	pid_t pids[FAMILIES];
 
 	for (int i = 0; i < ARRAY_SIZE(pids); i++)
-		pids[i] = spawn(be_family, NULL);
+		pids[i] = spawn(be_family, arrived);
 	for (int i = 0; i < ARRAY_SIZE(pids); i++)
 		join(pids[i]);
 	module_prove("rmids_recycled");
@@ -47,8 +56,7 @@ RDT_TEST(three_events_on_one_task, TAG)
 	struct load loads[] = { load, load, load };
 	int fds[3];
 
-	model_rdt_hold_occupancy(0);
-	model_rdt_hold_occupancy(60000);
+	empty_caches();
 	fds[0] = event_open(inherited(rdt_event(TOTAL)), SELF, -1);
 	fds[1] = event_open(inherited(rdt_event(LOCAL)), SELF, -1);
 	fds[2] = event_open(inherited(rdt_event(OCCUPANCY)), SELF, -1);

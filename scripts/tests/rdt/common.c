@@ -15,15 +15,20 @@ struct perf_event_attr rdt_event(uint64_t config)
 	return attr;
 }
 
-struct spread spread_open(enum rdt_event event, const char *cgroup)
+static struct spread spread_over(int cpus, enum rdt_event event, const char *cgroup)
 {
-	struct spread spread = { .count = cpu_count() };
+	struct spread spread = { .count = cpus };
 
 	CHECK_LE(spread.count, MAX_CPUS);
 	for (int cpu = 0; cpu < spread.count; cpu++)
 		spread.fds[cpu] = event_open(rdt_event(event),
 					     cgroup ? in_cgroup(cgroup, cpu) : on_cpu(cpu), -1);
 	return spread;
+}
+
+struct spread spread_open(enum rdt_event event, const char *cgroup)
+{
+	return spread_over(cpu_count(), event, cgroup);
 }
 
 struct reading spread_read(const struct spread *spread)
@@ -43,6 +48,42 @@ struct reading spread_read(const struct spread *spread)
 void spread_close(const struct spread *spread)
 {
 	events_close(spread->fds, spread->count);
+}
+
+struct tenant *tenants_watch(int count, int cpus)
+{
+	struct tenant *tenants = calloc(count, sizeof(*tenants));
+
+	for (int i = 0; i < count; i++) {
+		tenants[i].cgroup = cgroup_make("tenant%d", i);
+		tenants[i].total = spread_over(cpus, TOTAL, tenants[i].cgroup);
+	}
+	return tenants;
+}
+
+uint32_t visit(const char *cgroup, int cpu, long bytes)
+{
+	uint32_t rmid;
+
+	pin_to_cpu(cpu);
+	cgroup_join(cgroup, 0);
+	rmid = model_rdt_rmid();
+	model_rdt_traffic(bytes, 0);
+	cgroup_join(CGROUP_ROOT, 0);
+	pin_to_cpu(0);
+	return rmid;
+}
+
+void empty_caches(void)
+{
+	model_rdt_hold_occupancy(0);
+	model_rdt_hold_occupancy(600000);
+}
+
+void start_afresh(void)
+{
+	empty_caches();
+	sleep_ns(LIMBO_WAIT);
 }
 
 void check_exact_at(struct site site, struct reading reading, uint64_t bytes)
@@ -115,7 +156,7 @@ void check_cgroups_taking_turns(int cgroups)
 		context("cgroup %d", i);
 		CHECK_EXACT(spread_read(&totals[i]), load_bytes(&loads[i], TOTAL));
 	}
-	CHECK_GE(module_stat("rmids_recycled"), cgroups);
+	CHECK_GE(module_stat("rmids_recycled"), cgroups - USABLE_OF_NINE);
 }
 
 #define FAMILY_ROUNDS	20

@@ -20,8 +20,7 @@ RDT_TEST(occupancy_adds_up_the_domains, TAG)
 {
 	int fd;
 
-	model_rdt_hold_occupancy(0);
-	model_rdt_hold_occupancy(600000);
+	empty_caches();
 	fd = event_open(rdt_event(OCCUPANCY), SELF, -1);
 	for (int cpu = 0; cpu < 4; cpu++) {
 		pin_to_cpu(cpu);
@@ -43,14 +42,15 @@ RDT_TEST(the_poller_outruns_the_wrap, TAG)
 	CHECK_EXACT(event_read(fd), COUNTER_RANGE / 4 * 10);
 }
 
-RDT_TEST(counters_wrap_while_recycling, TAG)
+/* No target moves enough to wrap a counter by itself, since it may do so between two polls. */
+TEST(counters_wrap_while_recycling, .tag = TAG, .modes = FAIR, .proof = "rmids_recycled")
 {
-	struct spread totals[20];
+	struct spread totals[40];
 	struct load loads[ARRAY_SIZE(totals)];
 
 	for (int i = 0; i < ARRAY_SIZE(loads); i++) {
 		loads[i] = (struct load){
-			cgroup_make("wrap%d", i), i % 4, true, 10, COUNTER_RANGE / 2, 64 * i
+			cgroup_make("wrap%d", i), i % 4, true, 10, COUNTER_RANGE / 16, 64 * i
 		};
 		totals[i] = spread_open(TOTAL, loads[i].cgroup);
 	}

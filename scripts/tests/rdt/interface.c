@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The real perf tool, resctrl, unloading and bad input. */
-#include <sys/mount.h>
-#include <sys/stat.h>
+/* The real perf tool, unloading and bad input. */
 #include <sys/syscall.h>
 
 #include "rdt.h"
 
 #define TAG "eight-rmids"
 
-#define RESCTRL		"/sys/fs/resctrl"
 #define ALL_EVENTS	"rust_rdt/total_bytes/,rust_rdt/local_bytes/,rust_rdt/llc_occupancy/"
 
 /* The output of "perf stat -x," has a line with exactly @bytes for @event. */
@@ -25,8 +22,7 @@ RDT_TEST(perf_list_and_stat, TAG)
 	CHECK_HAS(output, "rust_rdt/local_bytes/");
 	CHECK_HAS(output, "rust_rdt/llc_occupancy/");
 
-	model_rdt_hold_occupancy(0);
-	model_rdt_hold_occupancy(600000);
+	empty_caches();
 	output = run_shell("perf stat -x, -e " ALL_EVENTS
 			   " sh -c 'mem-traffic 1000 234 & mem-traffic 50000 0; wait'", NULL);
 	check_bytes(output, 51234, "total_bytes/");
@@ -69,38 +65,6 @@ RDT_TEST(perf_record_sees_recycling, TAG)
 	CHECK_HAS(output, " to=cgroup:");
 }
 
-static int mount_resctrl(void)
-{
-	return mount("resctrl", RESCTRL, "resctrl", 0, NULL);
-}
-
-RDT_TEST(resctrl_and_perf_exclude_each_other, TAG)
-{
-	int fd, groups = 0;
-
-	SYS(mount_resctrl());
-	while (!mkdir(format(RESCTRL "/mon_groups/%d", groups), 0755))
-		groups++;
-	CHECK_EQ(errno, ENOSPC);
-	take_log();
-	CHECK_ERRNO(event_try(rdt_event(TOTAL), SELF, -1), EBUSY);
-	SYS(umount(RESCTRL));
-	CHECK_HAS(take_log(), "cannot open a rust_rdt event while resctrl is mounted");
-	note("resctrl made %d monitoring groups", groups);
-	CHECK_EQ(groups, 7);
-
-	fd = event_open(rdt_event(TOTAL), SELF, -1);
-	CHECK_ERRNO(mount_resctrl(), EBUSY);
-	CHECK_HAS(take_log(), "resctrl: cannot mount while rust_rdt is using the monitors");
-	model_rdt_traffic(100, 0);
-	CHECK_EXACT(event_read(fd), 100);
-	close(fd);
-
-	CHECK_EQ(model_rdt_rmid(), 0);
-	SYS(mount_resctrl());
-	SYS(umount(RESCTRL));
-}
-
 /* With the module loaded but no event open, the registers are resctrl's alone. */
 TEST(no_event_no_register_access, .tag = TAG, .modes = MANUAL)
 {
@@ -112,7 +76,7 @@ TEST(no_event_no_register_access, .tag = TAG, .modes = MANUAL)
 
 	/* Wait out what an earlier case may have left in resctrl's limbo. */
 	model_rdt_hold_occupancy(0);
-	sleep_ns(1200 * MS);
+	sleep_ns(LIMBO_WAIT);
 	reads = model_rdt_reads();
 	writes = model_rdt_writes();
 	sleep_ns(POLL_WAIT);
@@ -143,9 +107,7 @@ RDT_TEST(bad_attributes, TAG)
 	CHECK_REFUSED(good, exclude_guest, 1, EINVAL);
 	CHECK_REFUSED(rdt_event(OCCUPANCY), inherit_stat, 1, EINVAL);
 
-	/* None of those has kept the claim. */
-	SYS(mount_resctrl());
-	SYS(umount(RESCTRL));
+	CHECK_EQ(module_stat("rmids_assigned"), 0);
 
 	leader = group_open(good, SELF, 32);
 	CHECK_ERRNO(event_try(good, SELF, leader), EINVAL);
@@ -203,8 +165,7 @@ TEST(rmmod_is_refused_while_events_are_open, .tag = TAG, .modes = MANUAL)
 	close(fd);
 	module_unload();
 	CHECK_ERRNO(access(RDT_SYSFS, F_OK), ENOENT);
-	SYS(mount_resctrl());
-	SYS(umount(RESCTRL));
+	CHECK_EQ(model_rdt_rmid(), 0);
 }
 
 /* "perf: Hold a PMU's module while its context has events" */

@@ -9,18 +9,12 @@
 /* Over the clean threshold, which is an eighth of the 16 MiB cache. */
 #define DIRTY		(3 * MIB)
 
-static void start_with_empty_cache(void)
-{
-	model_rdt_hold_occupancy(0);
-	model_rdt_hold_occupancy(600000);
-}
-
 RDT_TEST(occupancy_outlasts_recycling, TAG)
 {
 	struct load load = { cgroup_make("resident"), 0, true, 4, 10 * KIB, 3 };
 	struct spread occupancy, total;
 
-	start_with_empty_cache();
+	empty_caches();
 	occupancy = spread_open(OCCUPANCY, load.cgroup);
 	total = spread_open(TOTAL, load.cgroup);
 	run_loads(&load, 1);
@@ -43,7 +37,7 @@ RDT_TEST(occupancy_of_a_parent_and_its_children, TAG)
 	};
 	struct spread parent, a, b;
 
-	start_with_empty_cache();
+	empty_caches();
 	parent = spread_open(OCCUPANCY, cgroup_make("home"));
 	a = spread_open(OCCUPANCY, loads[0].cgroup);
 	b = spread_open(OCCUPANCY, loads[1].cgroup);
@@ -57,7 +51,7 @@ RDT_TEST(occupancy_beyond_the_rmids_is_not_counted, TAG)
 {
 	struct spread spreads[PINNABLE + 2];
 
-	start_with_empty_cache();
+	empty_caches();
 	for (int i = 0; i < ARRAY_SIZE(spreads); i++) {
 		struct load load = { cgroup_make("many%d", i), 0, true, 2, 100, 0 };
 
@@ -80,7 +74,7 @@ RDT_TEST(refused_occupancy_does_not_hold_up_bandwidth, TAG)
 	struct load loads[] = { load, load, load };
 	int occupancy, total;
 
-	start_with_empty_cache();
+	empty_caches();
 	for (int i = 0; i < 7; i++) {
 		occupancy = event_open(rdt_event(OCCUPANCY), SELF, -1);
 		model_rdt_traffic(DIRTY, 0);
@@ -98,7 +92,7 @@ RDT_TEST(dirty_rmids_wait_in_limbo, TAG)
 	uint32_t used = 1;
 	int fd;
 
-	start_with_empty_cache();
+	empty_caches();
 	for (int i = 0; i < 7; i++) {
 		fd = event_open(rdt_event(OCCUPANCY), SELF, -1);
 		CHECK_EQ(used & 1 << model_rdt_rmid(), 0);
@@ -113,7 +107,7 @@ RDT_TEST(dirty_rmids_wait_in_limbo, TAG)
 	spin_for(20 * MS);
 	CHECK_EQ(event_read(fd).running, 0);
 
-	start_with_empty_cache();
+	empty_caches();
 	sleep_ns(POLL_WAIT);
 	model_rdt_traffic(100, 0);
 	CHECK_EQ(event_count(fd), 100);
@@ -131,17 +125,16 @@ static void join_and_stay(void *argument)
 	*phase = 3;
 }
 
-/* Both CPUs carry the cgroup's RMID, so the task's own traffic cannot be told apart. */
-RDT_TEST(overlap_on_a_shared_rmid_is_not_credited, TAG)
+/* Another task of the cgroup runs on the other CPU meanwhile. */
+RDT_TEST(a_task_inside_an_occupancy_target_is_exact, TAG)
 {
 	_Atomic int *phase = shared_alloc(sizeof(*phase));
 	char *cgroup = cgroup_make("shared");
 	struct spread occupancy, total;
-	struct reading task;
 	pid_t other;
 	int fd;
 
-	start_with_empty_cache();
+	empty_caches();
 	occupancy = spread_open(OCCUPANCY, cgroup);
 	total = spread_open(TOTAL, cgroup);
 	cgroup_join(cgroup, 0);
@@ -156,9 +149,7 @@ RDT_TEST(overlap_on_a_shared_rmid_is_not_credited, TAG)
 		;
 	join(other);
 
-	task = event_read(fd);
-	CHECK_EQ(task.value, 10);
-	CHECK_LT(task.running, task.enabled);
+	CHECK_EXACT(event_read(fd), 10);
 	CHECK_EXACT(spread_read(&total), MIB + 10);
 	CHECK_EXACT(spread_read(&occupancy), MIB + 10);
 }

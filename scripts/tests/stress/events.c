@@ -66,6 +66,9 @@ static int open_on_target(struct event *event, int leader)
 	if (target.flags)
 		target.pid = open(cgroup_path(event->cgroup), O_RDONLY | O_CLOEXEC);
 	fd = event_try(event->attr, target, leader);
+	/* resctrl may have every RMID, which is ENOSPC. Its mount alone keeps nothing out. */
+	if (fd < 0 && event->source == RDT)
+		CHECK(errno != EBUSY);
 	if (target.flags && target.pid >= 0)
 		close(target.pid);
 	return fd;

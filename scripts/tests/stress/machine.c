@@ -77,6 +77,16 @@ static void unload(void)
 	}
 }
 
+/* The list comes last in @params. */
+static void load_module(const char *params)
+{
+	if (!module_try_load(params))
+		return;
+	if (!lacks_an_rmid(params, errno))
+		FAIL("loading the module with \"%s\": %m", params);
+	module_load(strndup(params, strstr(params, "cgroup_events=") - params));
+}
+
 /* Loads the module with @params or, with none, unloads it. One time in four, a CPU goes too. */
 static void change_hands(struct arena *arena, struct rng *rng, const char *params)
 {
@@ -90,7 +100,7 @@ static void change_hands(struct arena *arena, struct rng *rng, const char *param
 	start = now_ns();
 	hotplug = load(arena->hotplug);
 	if (loading)
-		module_load(params);
+		load_module(params);
 	else
 		unload();
 	if (hotplug % 2 || hotplug != load(arena->hotplug))

@@ -53,6 +53,8 @@ static void tally_count(struct arena *arena, const struct event *event)
 		tally(arena, by_source[event->source]);
 	else if (event->attr.config == arena->tracepoints[0])
 		tally(arena, CROSS_CALL_TRACED);
+	if (event->source == RDT && load(arena->resctrl_mounted))
+		tally(arena, RDT_BESIDE_RESCTRL);
 	if (event->leader && event->leader->source == SOFTWARE)
 		tally(arena, LED_BY_SOFTWARE);
 	if (event->leader && event->leader->source == TRACEPOINT)

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Several processes use perf_event_open(2) at random while the case itself
- * unplugs CPUs and loads, unloads and reconfigures the module.
+ * unplugs CPUs and loads, unloads and reconfigures the module, and resctrl
+ * comes and goes.
  *
  * SEED picks the run, which lasts for at least OPERATIONS operations and, with
  * the module, LOADS loads. Each operation draws its choices from the seed, its
  * process and its number alone.
  */
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #include "model.h"
 #include "stress.h"
 
@@ -15,6 +20,16 @@
 /* A run in which something is still too rare goes on for up to this many operations. */
 #define GRACE 30000
 #define A_DAY (24 * 60 * 60)
+
+#ifdef __x86_64__
+static int rmid_count(void)
+{
+	unsigned int eax, ebx, highest, edx;
+
+	__cpuid_count(0xf, 1, eax, ebx, highest, edx);
+	return highest + 1;
+}
+#endif
 
 static struct arena *new_arena(long reloads, int slowdown)
 {
@@ -26,6 +41,7 @@ static struct arena *new_arena(long reloads, int slowdown)
 	arena->emulated = *test_guest;
 #ifdef __x86_64__
 	arena->has_rdt = arena->emulated && model_has_rdt();
+	arena->has_spare_rmids = arena->has_rdt && rmid_count() > 2 * arena->cpus;
 #endif
 	arena->reloads = reloads;
 	arena->uses_module = reloads || module_is_loaded();
@@ -53,6 +69,7 @@ static void run_stress(long operations, long wanted_loads, int slowdown)
 	find_tracepoints(arena);
 	overflows_start(arena);
 	users_start(arena);
+	resctrl_start(arena);
 	run_realtime();
 	machine_start(arena);
 
@@ -74,6 +91,7 @@ static void run_stress(long operations, long wanted_loads, int slowdown)
 			limit = done + GRACE;
 	}
 	users_stop(arena);
+	resctrl_stop();
 	machine_stop(arena);
 	overflows_stop(arena);
 

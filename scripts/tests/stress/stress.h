@@ -31,7 +31,8 @@ enum tally {
 	HARDWARE_RAN_OUT, SOFTWARE_RAN_OUT, TRACEPOINT_RAN_OUT,
 	SHORT_SAMPLES, THROTTLES, LATE_INTERRUPTS, SIGTRAPS,
 	PRCTL_STOPS, REMOVED_ON_EXEC, ENABLED_ON_EXEC, SWAPS,
-	RDT_COUNTED, MODULE_TRACED,
+	RDT_COUNTED, RDT_BESIDE_RESCTRL, BANDWIDTH_TOTALS, MODULE_TRACED,
+	RESCTRL_MOUNTS, RESCTRL_GROUPS_MADE, RESCTRL_GROUPS_REMOVED, RESCTRL_MOVES, RMIDS_RETURNED,
 	REPLUGS, LOADS_IN_HOTPLUG, UNLOADS_IN_HOTPLUG,
 	ROTATIONS, QUICK_PLACEMENTS, FAST_SWITCHES, INHERITED, OVERFLOWS,
 	SUBSCRIPTIONS, RESUMED, EVICTIONS, SHARING_FLIPS,
@@ -51,6 +52,9 @@ struct arena {
 	/* The machine is our QEMU, with its kinds of events and its test interface. */
 	bool emulated;
 	bool has_rdt;
+	/* More than the module keeps from resctrl, for its CPUs and for occupancy. */
+	bool has_spare_rmids;
+	bool resctrl_mounted;
 	bool uses_module;
 	/* How many times the module is to come and go. */
 	long reloads;
@@ -192,6 +196,8 @@ void op_totals(struct user *user, struct event *event);
 void op_visit(struct user *user, struct event *event);
 /* For cgroup_events. It is never empty. */
 char *random_list(struct arena *arena, struct rng *rng);
+/* Whether @error says that @list has bandwidth in it while resctrl has every RMID. */
+bool lacks_an_rmid(const char *list, int error);
 
 /* overflows.c */
 void catch_signals(struct user *user);
@@ -212,6 +218,10 @@ void machine_start(struct arena *arena);
 /* Keeps replugs and loads in step with the operations. Returns the loads so far. */
 long machine_disturb(struct arena *arena, struct rng *rng, long done, long wanted);
 void machine_stop(struct arena *arena);
+
+/* resctrl.c: on a machine with RDT, from when the users have started until they have stopped */
+void resctrl_start(struct arena *arena);
+void resctrl_stop(void);
 
 /* tally.c */
 /* In a case with the module, this counts only while the module is there. */

@@ -2,7 +2,7 @@
 /* What a run was seen to do, and whether that is enough for its pass to mean something. */
 #include "stress.h"
 
-enum need { NOTHING, EMULATOR, RDT_PMU, MODULE, FAIR_POLICY, RELOADS, TWO_CPUS };
+enum need { NOTHING, EMULATOR, RDT_PMU, SPARE_RMIDS, MODULE, FAIR_POLICY, RELOADS, TWO_CPUS };
 
 static const struct {
 	const char *name;
@@ -33,6 +33,14 @@ static const struct {
 	[ENABLED_ON_EXEC]	= { "events enabled on exec", 5000 },
 	[SWAPS]			= { "cloned contexts swapped", 2000 },
 	[RDT_COUNTED]		= { "rust_rdt counts that grew", 5000, RDT_PMU },
+	[RDT_BESIDE_RESCTRL]	= { "rust_rdt counts that grew beside resctrl", 10000, RDT_PMU },
+	[BANDWIDTH_TOTALS]	= { "totals of bandwidth read", 3000, RDT_PMU },
+	[RESCTRL_MOUNTS]	= { "mounts and unmounts of resctrl", 3000, RDT_PMU },
+	[RESCTRL_GROUPS_MADE]	= { "resctrl groups made", 3000, SPARE_RMIDS },
+	[RESCTRL_GROUPS_REMOVED] = { "resctrl groups removed", 10000, SPARE_RMIDS },
+	[RESCTRL_MOVES]		= { "tasks moved into resctrl groups", 3000, SPARE_RMIDS },
+	[RMIDS_RETURNED]	= { "RMIDs returned to resctrl", 20000, SPARE_RMIDS,
+				    "rmids_returned" },
 	[MODULE_TRACED]		= { "counts of the module's tracepoint", 20000, MODULE },
 	[REPLUGS]		= { "CPU replugs", 2000, TWO_CPUS },
 	[LOADS_IN_HOTPLUG]	= { "loads during hotplug", 25, RELOADS },
@@ -96,6 +104,8 @@ static bool is_possible(struct arena *arena, enum need need)
 		return arena->emulated;
 	case RDT_PMU:
 		return arena->uses_module && arena->has_rdt;
+	case SPARE_RMIDS:
+		return arena->uses_module && arena->has_spare_rmids;
 	case MODULE:
 		return arena->uses_module;
 	case FAIR_POLICY:

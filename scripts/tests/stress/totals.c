@@ -7,6 +7,7 @@
 
 /* Every list but the empty one has it, so only that and an unload restart its totals. */
 #define LASTING "instructions"
+#define BANDWIDTH "rust_rdt/"
 
 char *random_list(struct arena *arena, struct rng *rng)
 {
@@ -21,12 +22,19 @@ char *random_list(struct arena *arena, struct rng *rng)
 
 		if (i == place)
 			end += sprintf(end, LASTING ",");
+		else if (arena->has_rdt && rng_percent(rng, 40))
+			end += sprintf(end, BANDWIDTH "%s_bytes/,", kind % 2 ? "local" : "total");
 		else if (!arena->emulated || rng_percent(rng, 25))
 			end += sprintf(end, "cycles%s,", modifier);
 		else
 			end += sprintf(end, "r%llx%s,", of_kind(instructions(), kind).config, modifier);
 	}
 	return strdup(list);
+}
+
+bool lacks_an_rmid(const char *list, int error)
+{
+	return error == ENOSPC && strstr(list, BANDWIDTH);
 }
 
 static bool module_has_stayed(struct arena *arena, long stay)
@@ -51,6 +59,8 @@ void op_list(struct user *user, struct event *unused)
 	__atomic_fetch_add(&arena->emptyings_begun, is_empty, __ATOMIC_SEQ_CST);
 	error = file_try_write(MODULE_SYSFS "/cgroup_events", text) ? errno : 0;
 	__atomic_fetch_add(&arena->emptyings_ended, is_empty, __ATOMIC_SEQ_CST);
+	if (!expected && lacks_an_rmid(text, error))
+		expected = error;
 	if (module_has_stayed(arena, stay) || (error != ENOENT && error != ENODEV))
 		CHECK_EQ(error, expected);
 	if (!error)
@@ -60,7 +70,7 @@ void op_list(struct user *user, struct event *unused)
 }
 
 /* Returns 0 or the errno. @lasting is all zeros if the list is empty. */
-static int read_lasting(const char *cgroup, struct reading *lasting)
+static int read_lasting(struct arena *arena, const char *cgroup, struct reading *lasting)
 {
 	char *path = totals_path(cgroup);
 	int fd = open(path, O_RDONLY | O_CLOEXEC), error, found = 0;
@@ -74,6 +84,8 @@ static int read_lasting(const char *cgroup, struct reading *lasting)
 		CHECK_LE(totals.of[i].running, totals.of[i].enabled);
 		if (!strcmp(totals.names[i], LASTING) && ++found)
 			*lasting = totals.of[i];
+		if (strstr(totals.names[i], BANDWIDTH) && totals.of[i].enabled)
+			tally(arena, BANDWIDTH_TOTALS);
 	}
 	CHECK_EQ(found, totals.count > 0);
 	return error;
@@ -87,7 +99,7 @@ static void follow(struct user *user, const char *cgroup, struct last_total *las
 		.stay = load(arena->stay),
 		.emptyings = __atomic_load_n(&arena->emptyings_ended, __ATOMIC_SEQ_CST),
 	};
-	int error = read_lasting(cgroup, &now.total);
+	int error = read_lasting(arena, cgroup, &now.total);
 
 	if (!module_has_stayed(arena, now.stay)) {
 		CHECK(!error || error == ENOENT || error == ENODEV || error == EACCES);
@@ -112,7 +124,7 @@ void op_totals(struct user *user, struct event *unused)
 
 	for (int i = 0; i < LASTING_CGROUPS; i++)
 		follow(user, cgroup_path(i), &user->totals[i]);
-	error = read_lasting(cgroup_path(cgroup), &total);
+	error = read_lasting(user->arena, cgroup_path(cgroup), &total);
 	CHECK(!error || error == ENOENT || error == ENODEV || error == EACCES);
 }
 
