@@ -32,6 +32,8 @@ struct cost {
 	double instructions;
 	double pmu_reads, pmu_writes;
 	double rdt_reads, rdt_writes;
+	/* Those of rdt_reads that are of QM_CTR. */
+	double rdt_counter_reads;
 };
 
 /* The running totals. */

@@ -55,6 +55,7 @@ struct cost cost_now(void)
 	if (model_has_rdt()) {
 		cost.rdt_reads = model_rdt_reads();
 		cost.rdt_writes = model_rdt_writes();
+		cost.rdt_counter_reads = model_rdt_counter_reads();
 	}
 #endif
 	return cost;
@@ -68,6 +69,7 @@ struct cost cost_per(struct cost after, struct cost before, double units)
 		.pmu_writes = (after.pmu_writes - before.pmu_writes) / units,
 		.rdt_reads = (after.rdt_reads - before.rdt_reads) / units,
 		.rdt_writes = (after.rdt_writes - before.rdt_writes) / units,
+		.rdt_counter_reads = (after.rdt_counter_reads - before.rdt_counter_reads) / units,
 	};
 }
 
