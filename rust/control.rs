@@ -30,8 +30,9 @@ impl Files for Control {
             File::Stats => {
                 Stat::show_some(out, |stat| !stat.comes_last())?;
                 overflow::Stat::show(out)?;
-                rdt::Stat::show(out)?;
+                rdt::Stat::show_some(out, |stat| !stat.comes_last())?;
                 Stat::show_some(out, Stat::comes_last)?;
+                rdt::Stat::show_some(out, rdt::Stat::comes_last)?;
             }
             File::Setting(key) => settings().show(key, out)?,
             File::CgroupEvents => totals::show(out)?,

@@ -6,8 +6,10 @@
 #ifdef CONFIG_X86_CPU_RESCTRL
 
 #include <linux/perf_event.h>
+#include <linux/perf_lazy_pmu.h>
 #include <linux/perf_shared_pmu.h>
 #include <linux/resctrl_claim.h>
+#include <linux/resctrl_loan.h>
 #include <linux/spinlock_types.h>
 
 /* What the shims call in Rust. */
@@ -20,36 +22,48 @@ struct rust_perf_rdt_ops {
 	void (*read)(struct perf_event *event);
 	void (*pmu_disable)(struct pmu *pmu);
 	void (*pmu_enable)(struct pmu *pmu);
+	struct perf_lazy_ops lazy;
 	int (*cpu_online)(unsigned int cpu);
 	int (*cpu_offline)(unsigned int cpu);
-	void (*poll)(void);
+	/* On a CPU that has been kicked, once before its events are rescheduled and once after. */
+	void (*kicked)(bool is_done);
+	/* On any CPU if @cpu has gone offline meanwhile. */
+	void (*poll)(unsigned int cpu);
+	void (*grow)(void);
 };
 
 /* @events has a bit for each event ID to be listed in sysfs. */
 int rust_perf_rdt_register(const struct rust_perf_rdt_ops *ops, u32 events);
 void rust_perf_rdt_unregister(void);
 u32 rust_perf_rdt_type(void);
+u32 rust_perf_rdt_events(void);
+bool rust_perf_rdt_is_amd(void);
 
-/* This CPU's storage for Rust. It starts as zeros. */
-#define RUST_PERF_RDT_LOCAL_WORDS 3
-
-u64 *rust_perf_rdt_local(void);
+/* A pointer of Rust's for each CPU. It starts as NULL, as which a bad @cpu reads too. */
+void *rust_perf_rdt_local(void);
+void *rust_perf_rdt_local_of(unsigned int cpu);
+void rust_perf_rdt_set_local(unsigned int cpu, void *local);
 
 void rust_perf_rdt_lock_init(raw_spinlock_t *lock);
 unsigned long rust_perf_rdt_lock(raw_spinlock_t *lock);
 void rust_perf_rdt_unlock(raw_spinlock_t *lock, unsigned long flags);
 bool rust_perf_rdt_can_lock(void);
 
-void rust_perf_rdt_write_assoc(u64 value);
-u64 rust_perf_rdt_read_counter(u64 selector);
+/* Changes the RMID in PQR_ASSOC, and nothing else. */
+void rust_perf_rdt_tag(u32 rmid);
+u32 rust_perf_rdt_current_group(void);
 u64 rust_perf_rdt_clock(void);
 unsigned int rust_perf_rdt_cpus_per_package(void);
 
-/* Both do nothing for a CPU that is not online. */
+unsigned int rust_perf_rdt_recent_cpu(void);
+bool rust_perf_rdt_is_housekeeping(unsigned int cpu);
+
+/* These do nothing for a CPU that is not online. */
 void rust_perf_rdt_kick(unsigned int cpu);
+void rust_perf_rdt_poll_in(unsigned int cpu, unsigned int ms);
 int rust_perf_rdt_call_on(unsigned int cpu, void (*function)(void *), void *argument);
 
-void rust_perf_rdt_poll_in(unsigned int ms);
+void rust_perf_rdt_grow_later(void);
 
 bool rust_perf_rdt_has_exclude_flag(struct perf_event *event);
 u32 rust_perf_rdt_target_pid(struct perf_event *event);
@@ -63,7 +77,6 @@ void rust_perf_rdt_log(const char *message);
 #define RUST_PERF_RDT_CGROUP	2
 #define RUST_PERF_RDT_TASK	3
 
-bool rust_perf_rdt_tracing(void);
 void rust_perf_rdt_trace_recycle(u32 domain, u32 rmid, u32 from_kind, u64 from,
 				 u32 to_kind, u64 to);
 

@@ -8,6 +8,7 @@
 #ifdef CONFIG_X86_CPU_RESCTRL
 
 #include <linux/sched/clock.h>
+#include <linux/sched/isolation.h>
 #include <linux/topology.h>
 
 #include <asm/msr.h>
@@ -15,12 +16,36 @@
 #define CREATE_TRACE_POINTS
 #include "rdt_trace.h"
 
-static DEFINE_PER_CPU(u64[RUST_PERF_RDT_LOCAL_WORDS], rdt_local);
+static DEFINE_PER_CPU(void *, rdt_local);
 static DEFINE_PER_CPU(bool, rdt_locked);
 
-u64 *rust_perf_rdt_local(void)
+bool rust_perf_rdt_is_amd(void)
 {
-	return *this_cpu_ptr(&rdt_local);
+	return boot_cpu_data.x86_vendor == X86_VENDOR_AMD ||
+	       boot_cpu_data.x86_vendor == X86_VENDOR_HYGON;
+}
+
+void *rust_perf_rdt_local(void)
+{
+	return this_cpu_read(rdt_local);
+}
+
+void *rust_perf_rdt_local_of(unsigned int cpu)
+{
+	if (cpu >= nr_cpu_ids || !cpu_possible(cpu))
+		return NULL;
+
+	/* Pairs with rust_perf_rdt_set_local(). */
+	return smp_load_acquire(&per_cpu(rdt_local, cpu));
+}
+
+void rust_perf_rdt_set_local(unsigned int cpu, void *local)
+{
+	if (WARN_ON_ONCE(cpu >= nr_cpu_ids || !cpu_possible(cpu)))
+		return;
+
+	/* Whoever sees the pointer sees what it points to. */
+	smp_store_release(&per_cpu(rdt_local, cpu), local);
 }
 
 void rust_perf_rdt_lock_init(raw_spinlock_t *lock)
@@ -47,21 +72,35 @@ void rust_perf_rdt_unlock(raw_spinlock_t *lock, unsigned long flags)
 
 bool rust_perf_rdt_can_lock(void)
 {
-	return !in_nmi() && !this_cpu_read(rdt_locked);
+	return !in_nmi() && !this_cpu_read(rdt_locked) && !resctrl_loan_is_locked();
 }
 
-void rust_perf_rdt_write_assoc(u64 value)
+/* Tools such as pqos set the class of service behind the kernel's back, so no copy will do. */
+void rust_perf_rdt_tag(u32 rmid)
 {
-	wrmsrq(MSR_IA32_PQR_ASSOC, value);
+	struct msr assoc;
+
+	lockdep_assert_irqs_disabled();
+	rdmsrq(MSR_IA32_PQR_ASSOC, assoc.q);
+	if (assoc.l != rmid) {
+		assoc.l = rmid;
+		wrmsrq(MSR_IA32_PQR_ASSOC, assoc.q);
+	}
 }
 
-u64 rust_perf_rdt_read_counter(u64 selector)
+u32 rust_perf_rdt_current_group(void)
 {
-	u64 value;
+	return resctrl_loan_group_of(current);
+}
 
-	wrmsrq(MSR_IA32_QM_EVTSEL, selector);
-	rdmsrq(MSR_IA32_QM_CTR, value);
-	return value;
+unsigned int rust_perf_rdt_recent_cpu(void)
+{
+	return raw_smp_processor_id();
+}
+
+bool rust_perf_rdt_is_housekeeping(unsigned int cpu)
+{
+	return housekeeping_cpu(cpu, HK_TYPE_TIMER) && housekeeping_cpu(cpu, HK_TYPE_DOMAIN);
 }
 
 u64 rust_perf_rdt_clock(void)
@@ -107,11 +146,6 @@ u32 rust_perf_rdt_current_tgid(void)
 void rust_perf_rdt_log(const char *message)
 {
 	pr_warn_ratelimited("%s\n", message);
-}
-
-bool rust_perf_rdt_tracing(void)
-{
-	return trace_rust_perf_rmid_recycle_enabled();
 }
 
 void rust_perf_rdt_trace_recycle(u32 domain, u32 rmid, u32 from_kind, u64 from,

@@ -8,6 +8,7 @@
 #include <linux/cpuhotplug.h>
 #include <linux/irq_work.h>
 #include <linux/module.h>
+#include <linux/timer.h>
 #include <linux/workqueue.h>
 
 static struct rust_perf_rdt_ops rdt_ops;
@@ -71,36 +72,89 @@ u32 rust_perf_rdt_type(void)
 	return rdt_pmu.type;
 }
 
-static void kicked(struct irq_work *work)
+u32 rust_perf_rdt_events(void)
 {
-	perf_pmu_resched(&rdt_pmu);
+	return listed_events;
 }
 
-static DEFINE_PER_CPU(struct irq_work, kick_work) = IRQ_WORK_INIT_HARD(kicked);
+/* Rust asks under a run queue's lock, so all work begins with an irq_work. */
+struct rdt_work {
+	struct irq_work kick;
+	struct irq_work arm_poller;
+	struct timer_list poller;
+	unsigned int poll_ms;
+	unsigned int cpu;
+};
+
+static DEFINE_PER_CPU(struct rdt_work, rdt_work);
+static bool is_stopping;
+
+static void kicked(struct irq_work *work)
+{
+	rdt_ops.kicked(false);
+	perf_pmu_resched(&rdt_pmu);
+	rdt_ops.kicked(true);
+}
 
 void rust_perf_rdt_kick(unsigned int cpu)
 {
-	if (WARN_ON_ONCE(cpu >= nr_cpu_ids || !cpu_online(cpu)))
+	if (!WARN_ON_ONCE(cpu >= nr_cpu_ids || !cpu_online(cpu)) && !READ_ONCE(is_stopping))
+		irq_work_queue_on(per_cpu_ptr(&rdt_work.kick, cpu), cpu);
+}
+
+static void poll_due(struct timer_list *timer)
+{
+	rdt_ops.poll(container_of(timer, struct rdt_work, poller)->cpu);
+}
+
+static void arm_poller(struct irq_work *irq_work)
+{
+	struct rdt_work *work = container_of(irq_work, struct rdt_work, arm_poller);
+
+	mod_timer(&work->poller, jiffies + msecs_to_jiffies(work->poll_ms));
+}
+
+void rust_perf_rdt_poll_in(unsigned int cpu, unsigned int ms)
+{
+	if (WARN_ON_ONCE(cpu >= nr_cpu_ids || !cpu_online(cpu)) || READ_ONCE(is_stopping))
 		return;
 
-	irq_work_queue_on(per_cpu_ptr(&kick_work, cpu), cpu);
+	per_cpu(rdt_work.poll_ms, cpu) = ms;
+	irq_work_queue_on(per_cpu_ptr(&rdt_work.arm_poller, cpu), cpu);
 }
 
-static void poll_due(struct work_struct *work)
+static void grow_due(struct work_struct *work)
 {
-	rdt_ops.poll();
+	rdt_ops.grow();
 }
 
-static DECLARE_DELAYED_WORK(poll_work, poll_due);
+static DECLARE_WORK(grow_work, grow_due);
 
-void rust_perf_rdt_poll_in(unsigned int ms)
+static void queue_grow(struct irq_work *work)
 {
-	queue_delayed_work(system_dfl_wq, &poll_work, msecs_to_jiffies(ms));
+	queue_work(system_dfl_wq, &grow_work);
+}
+
+static DEFINE_IRQ_WORK(grow_irq_work, queue_grow);
+
+void rust_perf_rdt_grow_later(void)
+{
+	if (!READ_ONCE(is_stopping))
+		irq_work_queue(&grow_irq_work);
 }
 
 int rust_perf_rdt_register(const struct rust_perf_rdt_ops *ops, u32 events)
 {
-	int err;
+	int cpu, err;
+
+	for_each_possible_cpu(cpu) {
+		struct rdt_work *work = per_cpu_ptr(&rdt_work, cpu);
+
+		work->kick = IRQ_WORK_INIT_HARD(kicked);
+		work->arm_poller = IRQ_WORK_INIT_HARD(arm_poller);
+		work->cpu = cpu;
+		timer_setup(&work->poller, poll_due, TIMER_PINNED);
+	}
 
 	rdt_ops = *ops;
 	listed_events = events;
@@ -119,9 +173,17 @@ int rust_perf_rdt_register(const struct rust_perf_rdt_ops *ops, u32 events)
 	if (hotplug_state < 0)
 		return hotplug_state;
 
-	err = perf_pmu_register(&rdt_pmu, "rust_rdt", -1);
+	err = perf_lazy_register(&rdt_pmu, &rdt_ops.lazy);
 	if (err)
-		cpuhp_remove_state_nocalls(hotplug_state);
+		goto remove_state;
+
+	err = perf_pmu_register(&rdt_pmu, "rust_rdt", -1);
+	if (!err)
+		return 0;
+
+	perf_lazy_unregister(&rdt_pmu);
+remove_state:
+	cpuhp_remove_state_nocalls(hotplug_state);
 	return err;
 }
 
@@ -129,11 +191,22 @@ void rust_perf_rdt_unregister(void)
 {
 	int cpu;
 
+	/* Whoever queues work has interrupts off. A kick must not find the PMU gone. */
+	WRITE_ONCE(is_stopping, true);
+	synchronize_rcu();
+	for_each_possible_cpu(cpu) {
+		struct rdt_work *work = per_cpu_ptr(&rdt_work, cpu);
+
+		irq_work_sync(&work->kick);
+		irq_work_sync(&work->arm_poller);
+		timer_shutdown_sync(&work->poller);
+	}
+	irq_work_sync(&grow_irq_work);
+	cancel_work_sync(&grow_work);
+
 	perf_pmu_unregister(&rdt_pmu);
+	perf_lazy_unregister(&rdt_pmu);
 	cpuhp_remove_state_nocalls(hotplug_state);
-	cancel_delayed_work_sync(&poll_work);
-	for_each_possible_cpu(cpu)
-		irq_work_sync(per_cpu_ptr(&kick_work, cpu));
 }
 
 #endif /* CONFIG_X86_CPU_RESCTRL */

@@ -25,9 +25,23 @@ const GENERIC: [(&str, u64); 14] = [
     ("ref-cycles", 9),
 ];
 
-/// What an event counts, in the words of `perf_event_attr`.
+/// The events of the `rust_rdt` PMU that can be listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bandwidth {
+    Total,
+    Local,
+}
+
+const BANDWIDTH: [(&[u8; 21], Bandwidth); 2] = [
+    (b"rust_rdt/total_bytes/", Bandwidth::Total),
+    (b"rust_rdt/local_bytes/", Bandwidth::Local),
+];
+
+/// What an event counts, in the words of `perf_event_attr`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Attr {
+    /// It needs no counter, and the other fields do not apply.
+    pub bandwidth: Option<Bandwidth>,
     pub is_raw: bool,
     pub config: u64,
     pub exclude_user: bool,
@@ -54,6 +68,9 @@ impl Event {
             };
             length = length.checked_add(1)?;
         }
+        if let Some(event) = Self::of_bandwidth(name.get(..length)?) {
+            return Some(event);
+        }
         let mut parts = name.get(..length)?.splitn(2, |&byte| byte == b':');
         let (base, levels) = (parts.next()?, parts.next());
         let generic = GENERIC.iter().find(|(name, _)| name.as_bytes() == base);
@@ -64,11 +81,29 @@ impl Event {
             Some(_) => return None,
         };
         let attr = Attr {
+            bandwidth: None,
             is_raw: generic.is_none(),
             config: generic.map_or_else(|| raw_config(base), |&(_, config)| Some(config))?,
             exclude_user,
             exclude_kernel,
             exclude_hv: levels.is_some(),
+        };
+        Some(Self { attr, name })
+    }
+
+    /// `word` is in lower case, with hyphens. It may lack the last slash, or the PMU's name too.
+    fn of_bandwidth(word: &[u8]) -> Option<Self> {
+        let word = word.strip_prefix(b"rust-rdt/").unwrap_or(word);
+        let (known, which) = match word.strip_suffix(b"/").unwrap_or(word) {
+            b"total-bytes" => BANDWIDTH[0],
+            b"local-bytes" => BANDWIDTH[1],
+            _ => return None,
+        };
+        let mut name = [0; 32];
+        *name.first_chunk_mut()? = *known;
+        let attr = Attr {
+            bandwidth: Some(which),
+            ..Attr::default()
         };
         Some(Self { attr, name })
     }
@@ -106,7 +141,8 @@ impl Display for Refusal<'_> {
         shown.try_for_each(|byte| f.write_char(byte.into()))?;
         match self {
             Self::Unknown(_) => f.write_str(
-                "\" is no generic hardware event or rNNN, with at most :u or :k after it",
+                "\" is no generic hardware event or rNNN, with at most :u or :k after it, \
+                 and no bandwidth of rust_rdt",
             ),
             Self::TooMany(_) => write!(f, "\" is beyond the limit of {MAX_EVENTS} events"),
         }
@@ -144,6 +180,10 @@ impl List {
 
     pub fn is_empty(&self) -> bool {
         self.events().next().is_none()
+    }
+
+    pub fn has_bandwidth(&self) -> bool {
+        self.events().any(|event| event.attr.bandwidth.is_some())
     }
 
     pub fn position(&self, attr: Attr) -> Option<usize> {

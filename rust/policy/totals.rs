@@ -21,6 +21,14 @@ impl Total {
             running: self.running.wrapping_add(other.running),
         }
     }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self {
+            count: self.count.wrapping_sub(other.count),
+            enabled: self.enabled.wrapping_sub(other.enabled),
+            running: self.running.wrapping_sub(other.running),
+        }
+    }
 }
 
 impl fmt::Display for Total {

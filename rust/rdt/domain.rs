@@ -1,128 +1,104 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A domain's pool behind its lock, and how a CPU finds its own.
+//! The list of L3 domains, and getting onto one of a domain's CPUs.
 
-use super::hardware::Cache;
+use super::{hardware::Cache, owner::Owner};
 use crate::{
     bindings,
-    policy::rmid::{self, CpuIndex, Rmid},
+    policy::rmid::{self, Limits, Owner as _},
 };
 use core::{
-    cell::{Cell, UnsafeCell},
-    ptr::NonNull,
+    iter, ptr,
+    sync::atomic::{
+        AtomicPtr,
+        Ordering::{Acquire, Relaxed, Release},
+    },
 };
-use kernel::{prelude::*, types::Opaque};
+use kernel::prelude::*;
 
-pub(super) type Pool = rmid::Domain<Cache>;
+pub(super) type Domain = rmid::Domain<Cache>;
 
-/// The RMID pool of one L3 domain.
-#[pin_data]
-pub(super) struct Domain {
-    pub(super) id: u32,
-    #[pin]
-    lock: Opaque<bindings::raw_spinlock_t>,
-    pool: UnsafeCell<Pool>,
+struct Node {
+    domain: Domain,
+    next: *mut Node,
 }
 
-// SAFETY: The pool is reached only under the lock, and its event handles work on any CPU.
-unsafe impl Send for Domain {}
-// SAFETY: As for `Send`.
-unsafe impl Sync for Domain {}
+/// Nodes are added at the head, and all are removed at once.
+static DOMAINS: AtomicPtr<Node> = AtomicPtr::new(ptr::null_mut());
 
-impl Domain {
-    pub(super) fn new(cache: Cache) -> Result<Pin<KBox<Self>>> {
-        let (id, limits) = (cache.id, cache.limits());
-        // SAFETY: The shim only reads constants. A domain never spans packages.
-        let cpus = unsafe { bindings::rust_perf_rdt_cpus_per_package() };
-        let pool = Pool::new(cache, limits, cpus as usize).ok_or(ENOMEM)?;
-        let init = pin_init!(Self {
-            id,
-            // SAFETY: `lock` is valid for writing, and does not move afterwards.
-            lock <- Opaque::ffi_init(|lock| unsafe { bindings::rust_perf_rdt_lock_init(lock) }),
-            pool: UnsafeCell::new(pool),
-        });
-        KBox::pin_init(init, GFP_KERNEL)
+/// Every domain. There is none before the first event.
+pub(super) fn all() -> impl Iterator<Item = &'static Domain> + Clone {
+    // SAFETY: A node never changes, and by the contract of `remove_all` outlives its users.
+    let follow = |node: *mut Node| unsafe { node.as_ref() };
+    let nodes = iter::successors(follow(DOMAINS.load(Acquire)), move |node| follow(node.next));
+    nodes.map(|node| &node.domain)
+}
+
+/// The domain of `cache`, which is made if there is none.
+///
+/// # Safety
+///
+/// The caller must hold `MONITORS`.
+pub(super) unsafe fn get_or_add(cache: Cache, limits: Limits) -> Result<&'static Domain> {
+    if let Some(domain) = all().find(|domain| domain.machine.id == cache.id) {
+        return Ok(domain);
     }
+    // SAFETY: The shim only reads constants. A domain never spans packages.
+    let cpus = unsafe { bindings::rust_perf_rdt_cpus_per_package() };
+    let node = Node {
+        domain: Domain::new(cache, limits, cpus.try_into()?).ok_or(ENOMEM)?,
+        next: DOMAINS.load(Relaxed),
+    };
+    let node = KBox::leak(KBox::new(node, GFP_KERNEL)?);
+    DOMAINS.store(node, Release);
+    Ok(&node.domain)
+}
 
-    /// Calls `use_pool` under the raw lock, with interrupts off.
-    pub(super) fn lock<R>(&self, use_pool: impl FnOnce(&mut Pool) -> R) -> R {
-        // SAFETY: The lock was initialised in `new`, and holding it makes the reference unique.
-        unsafe {
-            let flags = bindings::rust_perf_rdt_lock(self.lock.get());
-            let result = use_pool(&mut *self.pool.get());
-            bindings::rust_perf_rdt_unlock(self.lock.get(), flags);
-            result
-        }
-    }
-
-    /// Polls every RMID from one of the domain's CPUs, a few in each interrupt.
-    ///
-    /// The caller may sleep. If that CPU goes offline meanwhile, the rest is left out.
-    pub(super) fn poll(&self) {
-        struct Progress<'a> {
-            domain: &'a Domain,
-            next: Option<Rmid>,
-        }
-
-        /// # Safety
-        ///
-        /// Only for the cross call below.
-        unsafe extern "C" fn step(progress: *mut c_void) {
-            // SAFETY: This is the `Progress` below, whose owner waits until we return.
-            let Progress { domain, next } = unsafe { &mut *progress.cast() };
-            *next = domain.lock(|pool| pool.poll(next.take()?));
-        }
-
-        let Some(cpu) = self.lock(|pool| pool.online_cpu()) else {
-            return;
-        };
-        let mut progress = Progress {
-            domain: self,
-            next: Some(Rmid::NONE),
-        };
-        while progress.next.is_some() {
-            let argument = (&raw mut progress).cast();
-            // SAFETY: `step` takes a `Progress`. The shim checks the CPU, and waits for the call.
-            if unsafe { bindings::rust_perf_rdt_call_on(cpu, Some(step), argument) } != 0 {
-                return;
-            }
-        }
+/// # Safety
+///
+/// No domain may be used again.
+pub(super) unsafe fn remove_all() {
+    let mut node = DOMAINS.swap(ptr::null_mut(), Relaxed);
+    while !node.is_null() {
+        // SAFETY: It came from `KBox::leak`, and nobody else has it.
+        node = unsafe { KBox::from_raw(node) }.next;
     }
 }
 
-/// What a CPU knows of its domain. All zeros is a CPU without one.
-pub(super) struct Local {
-    domain: Cell<Option<NonNull<Domain>>>,
-    index: Cell<CpuIndex>,
-    /// Whether events were added or deleted since the PMU was last enabled.
-    pub(super) changed: Cell<bool>,
-}
-
-const _: () =
-    assert!(size_of::<Local>() <= size_of::<[u64; bindings::RUST_PERF_RDT_LOCAL_WORDS as usize]>());
-
-impl Local {
+/// Calls `function` on `cpu` with interrupts off, and waits. Returns whether the CPU was online.
+///
+/// The caller must have interrupts on.
+pub(super) fn call_on(cpu: u32, mut function: &mut dyn FnMut()) -> bool {
     /// # Safety
     ///
-    /// The caller must stay on this CPU while it uses the result, and the PMU must be registered
-    /// or being registered.
-    pub(super) unsafe fn get<'a>() -> &'a Self {
-        // SAFETY: The storage is large enough, zeros are valid for every field, and no other CPU
-        // uses it.
-        unsafe { &*bindings::rust_perf_rdt_local().cast() }
+    /// Only for the cross call below.
+    unsafe extern "C" fn call(function: *mut c_void) {
+        // SAFETY: This is the `function` below, whose owner waits until we return.
+        unsafe { (*function.cast::<&mut dyn FnMut()>())() }
     }
+    // SAFETY: `call` takes such a pointer. The shim checks the CPU, and waits for the call.
+    unsafe { bindings::rust_perf_rdt_call_on(cpu, Some(call), (&raw mut function).cast()) == 0 }
+}
 
-    /// # Safety
-    ///
-    /// `domain` must live until the PMU is unregistered, and interrupts must be off.
-    pub(super) unsafe fn join(&self, domain: &Domain, index: CpuIndex) {
-        self.index.set(index);
-        self.domain.set(Some(domain.into()));
+/// Calls `function` on a CPU of `domain`, and on this one if it is. Returns whether it has any.
+pub(super) fn read_in(domain: &Domain, function: &mut dyn FnMut()) -> bool {
+    // SAFETY: Any CPU that we have lately run on will do.
+    let here = unsafe { bindings::rust_perf_rdt_recent_cpu() };
+    let mut cpu = super::local::domain_of(here).is_some_and(|it| ptr::eq(it, domain)).then_some(here);
+    // A CPU that has gone offline is not named again.
+    while let Some(reader) = cpu.take().or_else(|| domain.reader()) {
+        if call_on(reader, function) {
+            return true;
+        }
     }
+    false
+}
 
-    /// This CPU's domain, and its index there.
-    pub(super) fn place(&self) -> Option<(&Domain, CpuIndex)> {
-        // SAFETY: The domain outlives the registration, by the contract of `join`, and so `self`.
-        Some((unsafe { self.domain.get()?.as_ref() }, self.index.get()))
+/// Credits `owner` with all that it has caused so far. May interrupt one CPU of each domain.
+pub(super) fn settle(owner: Owner, domains: impl Iterator<Item = &'static Domain>) {
+    if owner.rmids().load(Relaxed) > 0 {
+        for domain in domains.filter(|domain| domain.owes(owner)) {
+            read_in(domain, &mut || domain.settle(owner));
+        }
     }
 }

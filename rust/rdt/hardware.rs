@@ -2,10 +2,10 @@
 
 //! The monitoring registers, and the other services that the pool asks of the kernel.
 
-use super::{event::Event, Stat};
+use super::{lock::RawLock, owner::Owner, Stat};
 use crate::{
     bindings,
-    policy::rmid::{self, Event as _, Kind, Limits, Note, Reading, Rmid, Target},
+    policy::rmid::{self, Kind, Limits, Note, Reading, Rmid, Subject},
     sys::stats::Stats,
 };
 use kernel::prelude::*;
@@ -17,52 +17,48 @@ const CTR_UNAVAILABLE: u64 = 1 << 62;
 /// `QM_EVTSEL`: the RMID is above the event ID.
 const EVTSEL_RMID_SHIFT: u32 = 32;
 
-/// What this machine's monitors can do.
-#[derive(Clone, Copy)]
-pub(super) struct Description {
-    /// The [`Kind::bit`] of each event that works.
-    pub(super) events: u32,
-    limits: Limits,
+/// What this machine's monitors can do. `None` if there is nothing to measure with.
+pub(super) fn probe() -> Option<Limits> {
+    let mut found = bindings::resctrl_l3_monitors::default();
+    // SAFETY: The first function only fills in `found`, and the second only reads a constant.
+    let (status, is_amd) = unsafe {
+        let status = bindings::resctrl_arch_describe_l3_monitors(&mut found);
+        (status, bindings::rust_perf_rdt_is_amd())
+    };
+    let most = match is_amd {
+        true => rmid::TRACKED_BY_AMD,
+        false => u16::MAX,
+    };
+    (status == 0 && found.events != 0 && found.num_rmid > 1).then_some(Limits {
+        rmids: found.num_rmid.min(most.into()) as u16,
+        kinds: found.events,
+        width: found.mbm_width,
+        scale: found.scale,
+        clean_below: found.clean_threshold.into(),
+        correct_above: found.cf_threshold,
+        correction: found.cf,
+    })
 }
 
-impl Description {
-    /// `None` if there is nothing to measure with.
-    pub(super) fn probe() -> Option<Self> {
-        let mut found = bindings::resctrl_l3_monitors::default();
-        // SAFETY: The function only fills in `found`.
-        let status = unsafe { bindings::resctrl_arch_describe_l3_monitors(&mut found) };
-        (status == 0 && found.events != 0 && found.num_rmid > 1).then_some(Self {
-            events: found.events,
-            limits: Limits {
-                rmids: found.num_rmid.try_into().unwrap_or(u16::MAX),
-                width: found.mbm_width,
-                scale: found.scale,
-                clean_below: found.clean_threshold.into(),
-                correct_above: found.cf_threshold,
-                correction: found.cf,
-            },
-        })
-    }
-
-    /// The event that `config` selects, if it works here.
-    pub(super) fn kind(&self, config: u64) -> Option<Kind> {
-        Kind::ALL
-            .into_iter()
-            .find(|&kind| kind as u64 == config && self.events & kind.bit() != 0)
-    }
+/// The event that `config` selects, if the PMU is there and has it.
+pub(super) fn kind(config: u64) -> Option<Kind> {
+    // SAFETY: The shim only reads what was given at the registration.
+    let events = unsafe { bindings::rust_perf_rdt_events() };
+    let mut kinds = Kind::ALL.into_iter();
+    kinds.find(|&kind| kind as u64 == config && events & kind.bit() != 0)
 }
 
 /// The counters of one L3 cache, or of one of its Sub-NUMA clusters.
 ///
 /// # Invariants
 ///
-/// Its [`rmid::Machine`] methods are called only under [`super::domain::Domain::lock`], so with
-/// interrupts off, and while the PMU is registered. `limits` are this machine's.
+/// Of its [`rmid::Machine`] methods, `tag`, `note` and `now` are called only with interrupts off.
+/// `tag` is given only RMIDs that resctrl has lent or named.
+#[derive(Clone, Copy)]
 pub(super) struct Cache {
     pub(super) id: u32,
     /// What the selector needs added to an RMID.
     rmid_base: u32,
-    limits: Limits,
 }
 
 impl Cache {
@@ -71,47 +67,38 @@ impl Cache {
     /// # Safety
     ///
     /// The caller must hold the CPU hotplug lock. It must call no [`rmid::Machine`] method of the
-    /// result, but leave that to a [`super::domain::Domain`].
-    pub(super) unsafe fn of(cpu: u32, hardware: &Description) -> Option<Self> {
+    /// result, but leave that to an [`rmid::Domain`], whose CPUs commit with interrupts off.
+    pub(super) unsafe fn of(cpu: u32) -> Option<Self> {
         let mut rmid_base = 0;
         // SAFETY: The caller holds the lock, and the function only fills in `rmid_base`.
         let id = unsafe { bindings::resctrl_arch_l3_monitor_domain(cpu, &mut rmid_base) };
-        // INVARIANT: By the caller's promise, and only `probe` makes a `Description`.
+        // INVARIANT: By the caller's promise.
         Some(Self {
             id: id.try_into().ok()?,
             rmid_base,
-            limits: hardware.limits,
         })
     }
 
-    pub(super) fn limits(&self) -> Limits {
-        self.limits
-    }
-
-    /// Whether `rmid` is this cache's. Higher ones are another cluster's, or do not exist.
-    fn has(&self, rmid: Rmid) -> bool {
-        rmid.0 < self.limits.rmids
-    }
-
-    fn count(&self, stat: Stat) {
+    fn count(&self, stat: Stat, amount: u64) {
         // SAFETY: Interrupts are off, by the type invariant.
-        unsafe { Stats::local() }.inc(stat);
+        unsafe { Stats::local() }.add(stat, amount);
     }
 }
 
-/// The kind and ID of the narrowest target of `events`, as the tracepoint takes it.
-fn narrowest(events: impl Iterator<Item = Event>) -> (u32, u64) {
-    match events.map(|event| event.class().target).max() {
-        None | Some(Target::System) => (bindings::RUST_PERF_RDT_SYSTEM, 0),
-        Some(Target::Cpu(cpu)) => (bindings::RUST_PERF_RDT_CPU, cpu.into()),
-        Some(Target::Cgroup(id)) => (bindings::RUST_PERF_RDT_CGROUP, id),
-        Some(Target::Task(pid)) => (bindings::RUST_PERF_RDT_TASK, pid.into()),
+/// The kind and ID of `subject`, as the tracepoint takes them.
+fn traced(subject: Subject) -> (u32, u64) {
+    match subject {
+        Subject::System => (bindings::RUST_PERF_RDT_SYSTEM, 0),
+        Subject::Cpu(cpu) => (bindings::RUST_PERF_RDT_CPU, cpu.into()),
+        Subject::Cgroup(id) => (bindings::RUST_PERF_RDT_CGROUP, id),
+        Subject::Task(pid) => (bindings::RUST_PERF_RDT_TASK, pid.into()),
     }
 }
 
 impl rmid::Machine for Cache {
-    type Event = Event;
+    type Owner = Owner;
     type Array<T> = KVVec<T>;
+    type Lock<T> = Pin<KBox<RawLock<T>>>;
 
     fn array<T>(len: usize, mut item: impl FnMut() -> T) -> Option<KVVec<T>> {
         let mut array = KVVec::with_capacity(len, GFP_KERNEL).ok()?;
@@ -121,63 +108,88 @@ impl rmid::Machine for Cache {
         Some(array)
     }
 
+    fn new_lock<T>(value: T) -> Option<Self::Lock<T>> {
+        RawLock::new(value).ok()
+    }
+
+    fn lock<T, R>(lock: &Self::Lock<T>, use_value: impl FnOnce(&mut T) -> R) -> R {
+        lock.with(use_value)
+    }
+
+    #[inline]
     fn now(&self) -> u64 {
         // SAFETY: The clock can be read in any context.
         unsafe { bindings::rust_perf_rdt_clock() }
     }
 
     fn read(&self, rmid: Rmid, kind: Kind) -> Reading {
-        if !self.has(rmid) {
-            return Reading::Error;
-        }
         let physical = self.rmid_base.saturating_add(rmid.0.into());
         let selector = (u64::from(physical) << EVTSEL_RMID_SHIFT) | kind as u64;
-        // SAFETY: The selector names a counter of this cache and affects nothing but `QM_CTR`.
-        // Interrupts are off, by the type invariant, so both accesses are on one CPU.
-        match unsafe { bindings::rust_perf_rdt_read_counter(selector) } {
+        // SAFETY: The pool reads only what it has borrowed. A selector affects nothing but `QM_CTR`.
+        match unsafe { bindings::resctrl_loan_read(selector) } {
             raw if raw & CTR_ERROR != 0 => Reading::Error,
             raw if raw & CTR_UNAVAILABLE != 0 => Reading::Unavailable,
             raw => Reading::Value(raw),
         }
     }
 
+    #[inline]
     fn tag(&self, rmid: Rmid) {
-        let rmid = if self.has(rmid) { rmid } else { Rmid::NONE };
-        // SAFETY: The CPU has this RMID, which only labels its traffic. The register's other half
-        // gets the default class of service, as it has whenever resctrl is not mounted.
-        unsafe { bindings::rust_perf_rdt_write_assoc(rmid.0.into()) }
+        // SAFETY: By the type invariant the CPU has this RMID, which only labels its traffic.
+        unsafe { bindings::rust_perf_rdt_tag(rmid.0.into()) }
     }
 
     fn kick(&self, cpu: u32) {
-        // SAFETY: The shim checks the CPU. A `Cache` is used only while the PMU is registered, and
-        // unregistering waits for the work.
+        // SAFETY: The shim checks the CPU, and that the PMU is not going.
         unsafe { bindings::rust_perf_rdt_kick(cpu) }
     }
 
-    fn note(&self, note: Note) {
-        self.count(match note {
-            Note::Assigned => Stat::Assigned,
-            Note::Refused => Stat::Refused,
-            Note::TurnEnded => Stat::Recalled,
-            Note::Limbo => Stat::Limbo,
-            Note::BadReading => Stat::BadReading,
-        });
+    fn is_housekeeping(&self, cpu: u32) -> bool {
+        // SAFETY: The pool has its CPUs' numbers from the hotplug callback.
+        unsafe { bindings::rust_perf_rdt_is_housekeeping(cpu) }
     }
 
-    fn recycled(
-        &self,
-        rmid: Rmid,
-        from: impl Iterator<Item = Event>,
-        to: impl Iterator<Item = Event>,
-    ) {
-        self.count(Stat::Recycled);
-        // SAFETY: Both shims take only numbers, and a tracepoint may fire under a raw lock.
-        unsafe {
-            if bindings::rust_perf_rdt_tracing() {
-                let ((from_kind, from), (to_kind, to)) = (narrowest(from), narrowest(to));
-                let rmid = rmid.0.into();
-                bindings::rust_perf_rdt_trace_recycle(self.id, rmid, from_kind, from, to_kind, to);
-            }
+    fn poll_later(&self, cpu: u32) {
+        // SAFETY: As in `kick`.
+        unsafe { bindings::rust_perf_rdt_poll_in(cpu, rmid::POLL_INTERVAL_MS) }
+    }
+
+    fn grow_later(&self) {
+        // SAFETY: The shim checks that the PMU is not going.
+        unsafe { bindings::rust_perf_rdt_grow_later() }
+    }
+
+    fn borrow(&self, rmid: Rmid) -> bool {
+        // SAFETY: resctrl checks the RMID, and that there is a loan.
+        unsafe { bindings::resctrl_loan_borrow(rmid.0.into()) }
+    }
+
+    fn available(&self) -> usize {
+        // SAFETY: It can be called in any context but an NMI, where the pool is never locked.
+        unsafe { bindings::resctrl_loan_available() as usize }
+    }
+
+    fn credit_group(&self, group: Rmid, kind: Kind, bytes: u64) {
+        // SAFETY: resctrl checks every argument.
+        unsafe { bindings::resctrl_loan_credit(self.id, group.0.into(), kind as u32, bytes) }
+    }
+
+    fn note(&self, note: Note) {
+        match note {
+            Note::Assigned => self.count(Stat::Assigned, 1),
+            Note::Refused => self.count(Stat::Refused, 1),
+            Note::TurnEnded => self.count(Stat::Recalled, 1),
+            Note::Limbo => self.count(Stat::Limbo, 1),
+            Note::BadReading => self.count(Stat::BadReading, 1),
+            Note::InDoubt(bytes) => self.count(Stat::InDoubt, bytes),
         }
+    }
+
+    fn recycled(&self, rmid: Rmid, from: Subject, to: Subject) {
+        self.count(Stat::Recycled, 1);
+        let ((from_kind, from), (to_kind, to)) = (traced(from), traced(to));
+        let rmid = rmid.0.into();
+        // SAFETY: The shim takes only numbers, and a tracepoint may fire under a raw lock.
+        unsafe { bindings::rust_perf_rdt_trace_recycle(self.id, rmid, from_kind, from, to_kind, to) }
     }
 }

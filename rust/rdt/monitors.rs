@@ -1,137 +1,213 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The machine's domains, and the claim that takes them from resctrl while events are open.
+//! The machine's CPUs and the PMU's users. The first user makes the domains and begins the loan.
 
 use super::{
-    domain::{Domain, Local},
+    domain::{self, Domain},
     event::Event,
-    hardware::{Cache, Description},
+    hardware::Cache,
+    loan::{self, Loan},
+    local::{self, Cpu},
+    registry::Registry,
 };
 use crate::{
     bindings,
-    policy::rmid::{Machine, POLL_INTERVAL_MS},
+    policy::rmid::{Demand, Limits, Machine},
 };
-use kernel::{cpu::nr_cpu_ids, error::to_result, prelude::*, str::CStrExt};
+use core::{iter, ptr};
+use kernel::{cpu::nr_cpu_ids, prelude::*};
+
+kernel::sync::global_lock! {
+    // SAFETY: `Pmu::register` initialises it. Only a `Pmu` and its users use it.
+    pub(super) unsafe(uninit) static MONITORS: Mutex<Option<Monitors>> = None;
+}
 
 /// # Invariants
 ///
-/// It is used only while the PMU is registered or being registered, and is dropped only when it is
-/// not. It holds resctrl's claim exactly if `accounts` is above zero.
-pub(super) struct Monitors {
-    pub(super) hardware: Description,
-    /// Filled from the start. None is ever removed, because CPUs point to them.
-    domains: KVVec<Option<Pin<KBox<Domain>>>>,
-    /// Open events, not counting inherited ones. The claim is ours while there are any.
-    accounts: usize,
+/// There is only one, in `MONITORS`. It is dropped only once the PMU is not registered.
+pub(crate) struct Monitors {
+    limits: Limits,
+    /// By CPU, while that is online. It cannot go offline while this is borrowed.
+    caches: KVVec<Option<Cache>>,
+    /// `None` until the first user.
+    loan: Option<Loan>,
+    registry: Registry,
+    /// How many cgroups have their totals counted.
+    cgroups: usize,
 }
 
 impl Monitors {
     /// # Safety
     ///
-    /// The result must be used only from the PMU's callbacks, and dropped only once none can run.
-    pub(super) unsafe fn new(hardware: Description) -> Result<Self> {
-        // INVARIANT: By the caller's promise, and there is neither an account nor a claim.
+    /// The caller must keep the invariants.
+    pub(super) unsafe fn new(limits: Limits) -> Result<Self> {
         Ok(Self {
-            hardware,
-            domains: Cache::array(nr_cpu_ids() as usize, || None).ok_or(ENOMEM)?,
-            accounts: 0,
+            limits,
+            caches: Cache::array(nr_cpu_ids() as usize, || None).ok_or(ENOMEM)?,
+            loan: None,
+            registry: Registry::new()?,
+            cgroups: 0,
         })
     }
 
-    fn domains(&self) -> impl Iterator<Item = &Domain> {
-        self.domains.iter().map_while(Option::as_deref)
+    fn has_users(&self) -> bool {
+        !self.registry.is_empty() || self.cgroups > 0
     }
 
-    /// Counts a new account. The first one claims the hardware.
-    pub(super) fn open_account(&mut self) -> Result {
-        let accounts = self.accounts.checked_add(1).ok_or(EOVERFLOW)?;
-        if self.accounts == 0 {
-            claim()?;
-            self.poll_later();
+    /// Gets ready for a user. Whether or not that works, [`Monitors::review`] must follow.
+    fn start(&mut self) -> Result {
+        if self.has_users() {
+            return Ok(());
         }
-        self.accounts = accounts;
-        Ok(())
-    }
-
-    /// Undoes [`Monitors::open_account`], and takes `account` out of every pool.
-    pub(super) fn close_account(&mut self, account: Event) {
-        for domain in self.domains().filter(|d| account.may_be_in(d.id)) {
-            domain.lock(|pool| pool.forget(account));
+        if self.loan.is_none() {
+            self.loan = Some(Loan::begin(self.limits.rmids)?);
         }
-        if self.accounts == 1 {
-            // SAFETY: We hold the claim, by the invariant.
-            unsafe { bindings::resctrl_release() };
+        for (cpu, cache) in iter::zip(0..nr_cpu_ids(), &self.caches) {
+            cache.map_or(Ok(()), |cache| self.join(cpu, cache))?;
         }
-        self.accounts = self.accounts.saturating_sub(1);
+        loan::set_counting(true)
     }
 
-    /// CPUs cannot go offline meanwhile, because their callback needs `MONITORS`.
-    pub(super) fn poll(&mut self) {
-        if self.accounts > 0 {
-            self.poll_later();
-            self.domains().for_each(Domain::poll);
+    /// Makes the online `cpu` one of its domain's. Outside one, it multiplexes its events for ever.
+    fn join(&self, cpu: u32, cache: Cache) -> Result {
+        // SAFETY: We are borrowed from `MONITORS`.
+        let domain = unsafe { domain::get_or_add(cache, self.limits) }?;
+        let index = || domain.cpu_online(cpu).ok_or(ENOSPC);
+        let joined = match local::domain_of(cpu) {
+            None => local::install(cpu, domain, || Ok(Cpu::new(index()?, cpu))),
+            Some(old) if ptr::eq(old, domain) => index().map(drop),
+            Some(_) => Err(ENOSPC),
+        };
+        if joined == Err(ENOSPC) {
+            pr_warn!("rust_rdt cannot measure CPU {cpu}: its L3 cache spans packages, or is new\n");
+            return Ok(());
+        }
+        joined
+    }
+
+    fn demand(&self, domain: &Domain) -> Demand {
+        let cpus = iter::zip(&self.caches, &self.registry.on_cpu);
+        let its = cpus.filter(|(cache, _)| cache.is_some_and(|it| it.id == domain.machine.id));
+        Demand {
+            on_cpus: its.fold(0, |sum, (_, &subjects)| sum.saturating_add(subjects)),
+            anywhere: self.registry.anywhere.saturating_add(self.cgroups),
         }
     }
 
-    fn poll_later(&self) {
-        // SAFETY: The PMU is registered, by the invariant, and unregistering it cancels the work.
-        unsafe { bindings::rust_perf_rdt_poll_in(POLL_INTERVAL_MS) };
+    /// Tells the domains what is watched, after a change that concerns only `cpu`, or all.
+    fn review(&self, cpu: Option<u32>, opened: Option<Event>) -> Result {
+        if !self.has_users() {
+            loan::set_counting(false)?;
+        }
+        let its = cpu.and_then(local::domain_of);
+        let mut result = Ok(());
+        for domain in domain::all().filter(|&it| its.is_none_or(|its| ptr::eq(its, it))) {
+            domain.set_demand(self.demand(domain), opened.and_then(Event::owner));
+            result = result.and(domain.grow().ok_or(ENOMEM));
+        }
+        result
     }
 
-    /// Adds the calling CPU to its domain. Outside one, it multiplexes its events for ever.
+    /// # Safety
+    ///
+    /// Must be called from the event's `opened`. Its `destroy` must call [`Monitors::close`].
+    pub(super) unsafe fn open(&mut self, event: Event) -> Result {
+        self.start()?;
+        // SAFETY: The caller's duty, and we are in process context.
+        let cpu = unsafe {
+            let opened = event.describe();
+            let opener = bindings::rust_perf_rdt_current_tgid();
+            self.registry.open(event, &opened, opener)?;
+            opened.cpu
+        };
+        self.review(cpu, Some(event))?;
+        loan::check_supply()
+    }
+
+    /// # Safety
+    ///
+    /// Must be called from the `destroy` of an event that is not inherited.
+    pub(super) unsafe fn close(&mut self, event: Event) {
+        // SAFETY: The caller's duty.
+        unsafe { self.registry.close(event) };
+        // Less is needed than before.
+        let _ = self.review(event.cpu().filter(|_| !event.is_eager()), None);
+    }
+
+    /// Says how many cgroups have their totals counted. Only the step from none can fail.
+    #[cfg(CONFIG_CGROUP_PERF)]
+    pub(super) fn set_cgroups(&mut self, cgroups: usize) -> Result {
+        if self.cgroups > 0 || cgroups == 0 {
+            self.cgroups = cgroups;
+            // The pool makes do with the memory that it has.
+            return self.review(None, None).or(Ok(()));
+        }
+        let started = self.start().and_then(|()| {
+            self.cgroups = cgroups;
+            self.review(None, None)?;
+            loan::check_supply()
+        });
+        started.inspect_err(|_| _ = self.set_cgroups(0))
+    }
+
+    /// A CPU comes online even if it cannot be measured.
     ///
     /// # Safety
     ///
     /// Must be called from the hotplug callback of `cpu`.
-    pub(super) unsafe fn cpu_online(&mut self, cpu: u32) -> Result {
-        // SAFETY: Hotplug callbacks run under the hotplug lock, and only the domain gets the cache.
-        let Some(cache) = (unsafe { Cache::of(cpu, &self.hardware) }) else {
-            pr_warn!("rust_rdt cannot measure CPU {cpu}: it has no L3 cache\n");
-            return Ok(());
+    pub(super) unsafe fn cpu_online(&mut self, cpu: u32) {
+        // SAFETY: Hotplug callbacks run under the hotplug lock, and only a domain uses the cache.
+        let cache = unsafe { Cache::of(cpu) };
+        let (Some(cache), Some(place)) = (cache, self.caches.get_mut(cpu as usize)) else {
+            return pr_warn!("rust_rdt cannot measure CPU {cpu}: it has no L3 cache\n");
         };
-        let mut places = self.domains.iter_mut();
-        let place = places.find(|place| place.as_ref().is_none_or(|d| d.id == cache.id));
-        let domain = match place.ok_or(ENOSPC)? {
-            Some(domain) => domain,
-            vacant => vacant.insert(Domain::new(cache)?),
-        };
-
-        let joined = domain.lock(|pool| {
-            let index = pool.cpu_online(cpu)?;
-            // SAFETY: Interrupts are off under the lock, and the boxed domain is dropped only
-            // after the PMU has been unregistered, by the invariant.
-            unsafe { Local::get().join(domain, index) };
-            if self.accounts > 0 {
-                pool.retag(index);
+        *place = Some(cache);
+        if self.loan.is_some() {
+            if (self.join(cpu, cache).and_then(|()| self.review(Some(cpu), None))).is_err() {
+                pr_warn!("rust_rdt has no memory for CPU {cpu}\n");
             }
-            Some(())
-        });
-        if joined.is_none() {
-            pr_warn!("rust_rdt cannot measure CPU {cpu}: its L3 cache spans packages\n");
+            set_offline(cpu, false);
         }
-        Ok(())
     }
 
     /// # Safety
     ///
-    /// Must be called from the hotplug callback of the CPU that is going down.
-    pub(super) unsafe fn cpu_offline(&mut self) {
-        // SAFETY: The hotplug thread is bound to its CPU, and the callback is still registered.
-        if let Some((domain, index)) = unsafe { Local::get() }.place() {
-            domain.lock(|pool| pool.cpu_offline(index));
+    /// Must be called from the hotplug callback of `cpu`.
+    pub(super) unsafe fn cpu_offline(&mut self, cpu: u32) {
+        if let Some(place) = self.caches.get_mut(cpu as usize) {
+            *place = None;
+        }
+        if let Some(domain) = local::domain_of(cpu) {
+            set_offline(cpu, true);
+            domain.cpu_offline(cpu);
+            let _ = self.review(Some(cpu), None);
         }
     }
 }
 
-fn claim() -> Result {
-    // SAFETY: The name is static, and an open account keeps the module loaded.
-    let result = to_result(unsafe { bindings::resctrl_claim(c"rust_rdt".as_char_ptr()) });
-    let why = match result {
-        Ok(()) => return result,
-        Err(EBUSY) => c"cannot open a rust_rdt event while resctrl is mounted",
-        Err(_) => c"cannot open a rust_rdt event: set resctrl's mbm_assign_mode to default",
-    };
-    // SAFETY: `why` is a C string.
-    unsafe { bindings::rust_perf_rdt_log(why.as_char_ptr()) };
-    result
+/// Tells `cpu` whether it is going down. It commits again, in case firmware has changed its RMID.
+fn set_offline(cpu: u32, is_offline: bool) {
+    // SAFETY: A cross call has interrupts off.
+    domain::call_on(cpu, &mut || unsafe {
+        local::with(|cpu, domain| {
+            cpu.set_offline(is_offline);
+            cpu.retry(domain);
+            local::commit(cpu, domain);
+        });
+    });
+}
+
+impl Drop for Monitors {
+    fn drop(&mut self) {
+        // resctrl's groups keep what our RMIDs have counted for them.
+        for domain in domain::all() {
+            domain::read_in(domain, &mut || domain.collect_traffic(None));
+        }
+        self.loan = None;
+        // SAFETY: Neither perf, by the invariant, nor resctrl calls us any more.
+        unsafe {
+            (0..nr_cpu_ids()).for_each(|cpu| local::remove(cpu));
+            domain::remove_all();
+        }
+    }
 }

@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Every way in from C: the `struct pmu` callbacks, CPU hotplug and the poller.
+//! Every way in from perf and the shims: the `struct pmu` callbacks, CPU hotplug and the poller.
 
-use super::{domain::Local, event::Event, hardware::Description, monitors::Monitors};
-use crate::{
-    bindings::{self, perf_event},
-    policy::rmid::{Gap, Kind, MAX_EVENTS},
+use super::{
+    domain,
+    event::Event,
+    hardware, local,
+    monitors::{Monitors, MONITORS},
 };
+use crate::{
+    bindings::{self, perf_event, task_struct},
+    policy::rmid::{Gap, Kind, Limits, MAX_EVENTS},
+};
+use core::ptr;
 use kernel::{
     error::{from_result, to_result},
     prelude::*,
 };
-
-kernel::sync::global_lock! {
-    // SAFETY: `Pmu::register` initialises it. Only a `Pmu` and its callbacks use it.
-    unsafe(uninit) static MONITORS: Mutex<Option<Monitors>> = None;
-}
 
 const OPS: bindings::rust_perf_rdt_ops = bindings::rust_perf_rdt_ops {
     event_init: Some(event_init),
@@ -26,9 +27,16 @@ const OPS: bindings::rust_perf_rdt_ops = bindings::rust_perf_rdt_ops {
     read: Some(read),
     pmu_disable: Some(pmu_disable),
     pmu_enable: Some(pmu_enable),
+    lazy: bindings::perf_lazy_ops {
+        opened: Some(opened),
+        settle: Some(settle),
+        switched: Some(switched),
+    },
     cpu_online: Some(cpu_online),
     cpu_offline: Some(cpu_offline),
+    kicked: Some(kicked),
     poll: Some(poll),
+    grow: Some(grow),
 };
 
 /// The registered PMU. Each open event holds a reference to the module.
@@ -38,15 +46,15 @@ impl Pmu {
     /// # Safety
     ///
     /// Must be called only once.
-    pub(super) unsafe fn register(hardware: Description) -> Result<Self> {
+    pub(super) unsafe fn register(limits: Limits) -> Result<Self> {
         // SAFETY: This happens once, and no callback that takes the lock is registered yet.
         unsafe { MONITORS.init() };
         // SAFETY: Only the callbacks use it. It is dropped if registering fails, or else after
         // unregistering.
-        *MONITORS.lock() = Some(unsafe { Monitors::new(hardware) }?);
+        *MONITORS.lock() = Some(unsafe { Monitors::new(limits) }?);
 
         // SAFETY: The shim copies `OPS`, and `drop` unregisters before the module goes.
-        to_result(unsafe { bindings::rust_perf_rdt_register(&OPS, hardware.events) })
+        to_result(unsafe { bindings::rust_perf_rdt_register(&OPS, limits.kinds) })
             .inspect_err(|_| *MONITORS.lock() = None)?;
         Ok(Self(()))
     }
@@ -65,14 +73,14 @@ impl Drop for Pmu {
 /// # Safety
 ///
 /// `event` must be the argument of `event_init`.
-unsafe fn validate(event: *mut perf_event, hardware: &Description) -> Result<Kind> {
+unsafe fn validate(event: *mut perf_event) -> Result<Kind> {
     // SAFETY: Nobody else knows of the event yet, and perf holds the mutex of a separate leader.
     // The shims only read.
     unsafe {
         let attr = &(*event).attr;
-        let kind = hardware.kind(attr.config).ok_or(ENOENT)?;
+        let kind = hardware::kind(attr.config).ok_or(ENOENT)?;
 
-        // An open event takes RMIDs from everybody else, and keeps resctrl from being mounted.
+        // An open event takes RMIDs from everybody else.
         if (*event).parent.is_null() {
             to_result(bindings::perf_allow_cpu())?;
         }
@@ -99,14 +107,7 @@ unsafe extern "C" fn event_init(raw: *mut perf_event) -> c_int {
             if (*raw).attr.type_ != bindings::rust_perf_rdt_type() {
                 return Err(ENOENT);
             }
-            let hardware = MONITORS.lock().as_ref().ok_or(ENODEV)?.hardware;
-            let event = Event::create(raw, validate(raw, &hardware)?)?;
-            if !event.is_inherited() {
-                let opened = MONITORS.lock().as_mut().map(Monitors::open_account);
-                opened
-                    .unwrap_or(Err(ENODEV))
-                    .inspect_err(|_| event.free())?;
-            }
+            Event::create(raw, validate(raw)?)?;
             (*raw).destroy = Some(destroy);
         }
         Ok(0)
@@ -116,36 +117,58 @@ unsafe extern "C" fn event_init(raw: *mut perf_event) -> c_int {
 /// # Safety
 ///
 /// Only for perf to call.
+unsafe extern "C" fn opened(raw: *mut perf_event) -> c_int {
+    from_result(|| {
+        // SAFETY: This is `opened`, and perf calls `destroy` even if it fails.
+        unsafe { MONITORS.lock().as_mut().ok_or(ENODEV)?.open(Event::of(raw)) }?;
+        Ok(0)
+    })
+}
+
+/// # Safety
+///
+/// Only for perf to call.
 unsafe extern "C" fn destroy(raw: *mut perf_event) {
-    // SAFETY: `event_init` has succeeded, and perf frees the event only after this call.
-    let event = unsafe { Event::of(raw) };
-    if !event.is_inherited() {
-        if let Some(monitors) = MONITORS.lock().as_mut() {
-            monitors.close_account(event);
+    // SAFETY: `event_init` has succeeded, and perf frees the event only after this call. An
+    // inherited event that is an account is alone in its family.
+    unsafe {
+        let event = Event::of(raw);
+        if !(*raw).parent.is_null() {
+            event.leave();
+        } else if let Some(monitors) = MONITORS.lock().as_mut() {
+            monitors.close(event);
         }
+        event.free();
     }
-    // SAFETY: A pool holds a child only while it is active, and has just forgotten an account.
-    unsafe { event.free() };
 }
 
 /// # Safety
 ///
 /// Only for perf to call.
 unsafe extern "C" fn add(raw: *mut perf_event, _flags: c_int) -> c_int {
-    // SAFETY: This is the `add` of one of our events, and interrupts are off.
+    // SAFETY: This is the `add` of one of our events: interrupts are off, and its group is locked.
     unsafe {
-        let (event, local) = (Event::of(raw), Local::get());
-        let Some((domain, index)) = local.place() else {
-            return ENODEV.to_errno();
-        };
-        local.changed.set(true);
-        event.prepare(domain.id);
-        if !domain.lock(|pool| pool.add(index, event)) {
-            return EAGAIN.to_errno();
+        let event = Event::of(raw);
+        let is_pinned = (*(*raw).group_leader).attr.pinned() != 0;
+        let add = |owner| local::with(|cpu, domain| cpu.add(domain, owner, is_pinned));
+        match event.owner().and_then(add) {
+            Some(true) => event.start(),
+            Some(false) => return EAGAIN.to_errno(),
+            None => return ENODEV.to_errno(),
         }
-        bindings::perf_event_update_userpage(raw);
+        if is_mapped(raw) {
+            bindings::perf_event_update_userpage(raw);
+        }
     }
     0
+}
+
+/// # Safety
+///
+/// `event` must be alive.
+unsafe fn is_mapped(event: *mut perf_event) -> bool {
+    // SAFETY: The caller's duty. Perf writes the pointer in one piece.
+    !unsafe { (&raw const (*event).rb).read_volatile() }.is_null()
 }
 
 /// # Safety
@@ -154,16 +177,19 @@ unsafe extern "C" fn add(raw: *mut perf_event, _flags: c_int) -> c_int {
 unsafe extern "C" fn del(raw: *mut perf_event, _flags: c_int) {
     // SAFETY: This is the `del` of one of our events, and interrupts are off.
     unsafe {
-        let (event, local) = (Event::of(raw), Local::get());
-        let Some((domain, index)) = local.place() else {
-            return;
-        };
-        local.changed.set(true);
-        match domain.lock(|pool| pool.del(index, event)) {
-            Gap::Part(0) => {}
-            gap => event.report(gap),
+        let (event, is_mapped) = (Event::of(raw), is_mapped(raw));
+        let gap = local::with(|cpu, domain| {
+            if is_mapped || event.is_eager() {
+                cpu.settle(domain);
+            }
+            Some(cpu.del(domain, event.owner()?))
+        });
+        if let Some(gap) = gap.flatten().filter(|&gap| gap != Gap::Part(0)) {
+            event.report(gap);
         }
-        bindings::perf_event_update_userpage(raw);
+        if is_mapped {
+            bindings::perf_event_update_userpage(raw);
+        }
     }
 }
 
@@ -177,11 +203,29 @@ unsafe extern "C" fn read(raw: *mut perf_event) {
     // SAFETY: This is the `read` of one of our events, on its CPU and with interrupts off, and
     // `can_lock` rules out an NMI.
     unsafe {
-        let (event, local) = (Event::of(raw), Local::get());
-        if let (Some((domain, index)), true) = (local.place(), bindings::rust_perf_rdt_can_lock()) {
-            event.report(domain.lock(|pool| pool.read(index, event)));
+        if !bindings::rust_perf_rdt_can_lock() {
+            return;
+        }
+        let event = Event::of(raw);
+        let gap = local::with(|cpu, domain| {
+            let owner = event.owner()?;
+            cpu.settle(domain);
+            // It may have others in this domain, which nothing has read since it left them.
+            domain.settle_idle(owner);
+            Some(cpu.take_gap(domain, owner))
+        });
+        if let Some(gap) = gap.flatten() {
+            event.report(gap);
         }
     }
+}
+
+/// # Safety
+///
+/// Only for perf to call.
+unsafe extern "C" fn settle(raw: *mut perf_event) {
+    // SAFETY: This is the `settle` of one of our events.
+    unsafe { Event::of(raw).settle() }
 }
 
 /// Perf stops an event that does not sample only to throttle its group. Its time runs on
@@ -195,40 +239,70 @@ extern "C" fn pmu_disable(_pmu: *mut bindings::pmu) {}
 ///
 /// Only for perf to call.
 unsafe extern "C" fn pmu_enable(_pmu: *mut bindings::pmu) {
-    // SAFETY: Perf calls this with interrupts off.
-    let local = unsafe { Local::get() };
-    if let (true, Some((domain, index))) = (local.changed.replace(false), local.place()) {
-        domain.lock(|pool| pool.commit(index));
+    // SAFETY: Perf calls this with interrupts off, and it is in no NMI if it has made a change.
+    unsafe { local::with(|cpu, domain| local::commit(cpu, domain)) };
+}
+
+/// # Safety
+///
+/// Only for perf to call.
+unsafe extern "C" fn switched(next: *mut task_struct) {
+    // SAFETY: Perf calls this with interrupts off, and the task is about to run.
+    unsafe {
+        let group = bindings::resctrl_loan_group_of(next);
+        local::with(|cpu, domain| local::commit_for(cpu, domain, group));
     }
+}
+
+/// # Safety
+///
+/// Only for the kick's interrupt to call.
+unsafe extern "C" fn kicked(is_done: bool) {
+    // SAFETY: Interrupts are off.
+    unsafe {
+        local::with(|cpu, domain| match is_done {
+            false => cpu.retry(domain),
+            true => local::commit(cpu, domain),
+        })
+    };
 }
 
 /// # Safety
 ///
 /// Only for the hotplug thread of `cpu` to call.
 unsafe extern "C" fn cpu_online(cpu: c_uint) -> c_int {
-    from_result(|| {
-        // SAFETY: This is the hotplug callback.
-        unsafe { MONITORS.lock().as_mut().ok_or(ENODEV)?.cpu_online(cpu) }?;
-        Ok(0)
-    })
-}
-
-/// # Safety
-///
-/// Only for the hotplug thread of the CPU to call.
-unsafe extern "C" fn cpu_offline(_cpu: c_uint) -> c_int {
     if let Some(monitors) = MONITORS.lock().as_mut() {
         // SAFETY: This is the hotplug callback.
-        unsafe { monitors.cpu_offline() };
+        unsafe { monitors.cpu_online(cpu) };
     }
     0
 }
 
 /// # Safety
 ///
-/// Only for the poller's work item to call.
-unsafe extern "C" fn poll() {
+/// As for [`cpu_online`].
+unsafe extern "C" fn cpu_offline(cpu: c_uint) -> c_int {
     if let Some(monitors) = MONITORS.lock().as_mut() {
-        monitors.poll();
+        // SAFETY: This is the hotplug callback.
+        unsafe { monitors.cpu_offline(cpu) };
     }
+    0
+}
+
+/// # Safety
+///
+/// Only for the poller's timer to call, which stays on its CPU.
+unsafe extern "C" fn poll(cpu: c_uint) {
+    // SAFETY: It has no preconditions.
+    let here = local::domain_of(unsafe { bindings::rust_perf_rdt_recent_cpu() });
+    match local::domain_of(cpu) {
+        Some(domain) if here.is_some_and(|here| ptr::eq(here, domain)) => domain.poll(),
+        Some(domain) => domain.skip_poll(),
+        None => {}
+    }
+}
+
+/// Without memory the pool makes do with what it has, and asks again at the next poll.
+extern "C" fn grow() {
+    domain::all().for_each(|domain| _ = domain.grow());
 }

@@ -24,8 +24,11 @@ unsafe impl Send for Counter {}
 unsafe impl Sync for Counter {}
 
 impl Counter {
-    /// A counter that is disabled, or `None` if the CPU's PMU does not have the event.
+    /// A counter that is disabled, or `None` if the CPU's own PMU does not have the event.
     pub(super) fn new(event: Attr, cpu: u32) -> Result<Option<Arc<Self>>> {
+        if event.bandwidth.is_some() {
+            return Ok(None);
+        }
         let mut attr = perf_event_attr {
             type_: match event.is_raw {
                 true => bindings::PERF_TYPE_RAW,

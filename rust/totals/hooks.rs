@@ -6,6 +6,7 @@ use super::{lock::StaticMutex, machine::Machine, meter, record::Record};
 use crate::{
     bindings::{self, perf_cgroup, seq_file},
     policy::{event_list::List, stat::Stat},
+    rdt,
     sys::stats::Counter,
 };
 use core::{
@@ -60,6 +61,9 @@ impl Hooks {
     pub(super) fn count(&mut self, list: &List) -> Result {
         let (had_events, has_events) = (IS_FOLLOWING.load(Relaxed), !list.is_empty());
         self.follow(had_events || has_events);
+        if list.has_bandwidth() {
+            rdt::cgroups::prepare();
+        }
         // SAFETY: The core follows until an empty list has been set, or the meters are gone.
         let result = with_machine(|machine| unsafe { machine.set_list(list) });
         self.follow(if result.is_ok() {

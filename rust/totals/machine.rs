@@ -13,8 +13,9 @@ use crate::{
         event_list::{Event, List},
         totals::{Row, Total},
     },
+    rdt,
 };
-use core::iter;
+use core::{cell::Cell, iter};
 use kernel::{
     cpu::nr_cpu_ids, prelude::*, rbtree::RBTree, seq_file::SeqFile, seq_print, sync::Arc,
 };
@@ -39,6 +40,7 @@ pub(super) struct Machine {
     cpus: KVVec<Cpu>,
     /// By the address of their cgroup.
     records: RBTree<usize, KBox<Record>>,
+    cgroups: usize,
 }
 
 // SAFETY: Nothing in a record belongs to one thread.
@@ -66,6 +68,7 @@ impl Machine {
             is_asleep: false,
             cpus,
             records: RBTree::new(),
+            cgroups: 0,
         })
     }
 
@@ -84,16 +87,31 @@ impl Machine {
         unsafe { record.replace(self.generation, table) };
         self.records
             .try_create_and_insert(cgroup.addr(), record, GFP_KERNEL)?;
+        self.set_cgroups(self.cgroups.saturating_add(1));
         Ok(())
     }
 
-    /// Its ancestors have been charged all along, so nothing is left to fold into them.
+    fn set_cgroups(&mut self, cgroups: usize) {
+        self.cgroups = cgroups;
+        if self.list.has_bandwidth() {
+            // Only the step from none can fail, and there is always the root.
+            let _ = rdt::cgroups::set_count(cgroups);
+        }
+    }
+
+    /// Its ancestors have been charged all along. Only its latest traffic is yet to reach them.
     ///
     /// # Safety
     ///
     /// Only for the `released` hook.
     pub(super) unsafe fn remove_cgroup(&mut self, cgroup: *mut perf_cgroup) {
-        self.records.remove(&cgroup.addr());
+        let Some(record) = self.records.remove(&cgroup.addr()) else {
+            return;
+        };
+        if self.list.has_bandwidth() {
+            record.bandwidth.forget();
+        }
+        self.set_cgroups(self.cgroups.saturating_sub(1));
     }
 
     /// A CPU comes online even if it cannot have its counters.
@@ -106,7 +124,7 @@ impl Machine {
         for (event, counter) in iter::zip(self.list.events(), &mut counters) {
             *counter = new_counter(event, cpu).unwrap_or_default();
         }
-        let meter = Meter::new(&counters, self.list.len(), self.generation).unwrap_or_else(|_| {
+        let meter = Meter::new(&counters, &self.list, self.generation).unwrap_or_else(|_| {
             pr_warn!("cgroup_events: no memory to count on CPU {cpu}\n");
             counters = NO_COUNTERS;
             None
@@ -143,21 +161,24 @@ impl Machine {
     /// The figures of each listed event.
     fn totals<R>(
         &self,
+        record: &Record,
         table: &Table,
         with: impl FnOnce(&mut dyn Iterator<Item = Total>) -> R,
     ) -> R {
         let cpus = self.cpus.iter().filter(|cpu| cpu.has_been_online);
         // SAFETY: A CPU that has been online is a possible one.
         let sum: Row = unsafe { table.sum(cpus.map(|cpu| cpu.id)) };
-        let mut totals =
-            iter::zip(sum.totals(), &table.carried).map(|(new, old)| new.plus(old.get()));
+        let counted = iter::zip(self.list.events(), sum.totals()).map(|(event, total)| {
+            (event.attr.bandwidth).map_or(total, |which| record.bandwidth.total(which))
+        });
+        let mut totals = iter::zip(counted, &table.carried).map(|(new, old)| new.plus(old.get()));
         with(&mut totals)
     }
 
     /// Writes `perf_event.stat`, with one print for each line: a print costs more than its text.
     pub(super) fn show(&self, record: &Record, file: &SeqFile) {
         if let Some(table) = record.table(self.generation) {
-            self.totals(table, |totals| {
+            self.totals(record, table, |totals| {
                 for (event, total) in iter::zip(self.list.events(), totals) {
                     seq_print!(file, "{}", format_args!("{event} {total}\n"));
                 }
@@ -178,12 +199,20 @@ impl Machine {
             // SAFETY: No meter has that generation yet, by the invariants.
             Table::new(list.len()).map(|table| unsafe { record.replace(next, table) })
         });
+        let (had_bandwidth, has_bandwidth) = (self.list.has_bandwidth(), list.has_bandwidth());
+        let made = made.and_then(|()| match has_bandwidth && !had_bandwidth {
+            true => rdt::cgroups::set_count(self.cgroups),
+            false => Ok(()),
+        });
         if made.is_err() {
             for record in self.records.values() {
                 // SAFETY: As above.
                 unsafe { record.replace(next, None) };
             }
             return made;
+        }
+        if has_bandwidth {
+            self.start_bandwidth(list);
         }
 
         let online = self.cpus.iter_mut();
@@ -199,11 +228,40 @@ impl Machine {
         for record in self.records.values() {
             resched();
             self.carry(record, list);
+            if had_bandwidth && !has_bandwidth {
+                record.bandwidth.forget();
+            }
             // SAFETY: The meters of the old generation have all been replaced.
             unsafe { record.replace(self.generation, None) };
         }
         (self.list, self.generation) = (*list, next);
-        Ok(())
+        match had_bandwidth && !has_bandwidth {
+            true => rdt::cgroups::set_count(0),
+            false => Ok(()),
+        }
+    }
+
+    /// Has each bandwidth event of `list` start at zero, or go on if it is listed already.
+    ///
+    /// An account is never reset, so what is carried is the negative of where it started.
+    fn start_bandwidth(&self, list: &List) {
+        self.records.values().for_each(|record| {
+            resched();
+            record.bandwidth.settle();
+        });
+        let (old, new) = (self.generation, self.generation.next());
+        for record in self.records.values() {
+            let starts = record.table(new).into_iter().flat_map(|it| &it.carried);
+            for (event, start) in iter::zip(list.events(), starts) {
+                let Some(which) = event.attr.bandwidth else {
+                    continue;
+                };
+                let place = self.list.position(event.attr);
+                let kept = place.and_then(|place| record.table(old)?.carried.get(place));
+                let zero = || Total::default().minus(record.bandwidth.total(which));
+                start.set(kept.map_or_else(zero, Cell::get));
+            }
+        }
     }
 
     /// The counters and the meter of each online CPU for `list`. An event that stays keeps its own.
@@ -226,13 +284,17 @@ impl Machine {
                     _ => new_counter(event, cpu.id)?,
                 };
             }
-            let meter = Meter::new(&new, list.len(), generation)?;
+            let meter = Meter::new(&new, list, generation)?;
             changes.push_within_capacity((new, meter))?;
         }
         for (place, event) in list.events().enumerate() {
             let has_it =
                 |(counters, _): &(Counters, _)| matches!(counters.get(place), Some(Some(_)));
-            if self.list.position(event.attr).is_none() && !changes.iter().any(has_it) {
+            let can_count = match event.attr.bandwidth {
+                Some(which) => rdt::cgroups::has(which),
+                None => changes.iter().any(has_it),
+            };
+            if self.list.position(event.attr).is_none() && !can_count {
                 pr_info!(
                     "cgroup_events: no CPU can count \"{}\"\n",
                     format_args!("{event}")
@@ -243,12 +305,13 @@ impl Machine {
         Ok(changes)
     }
 
-    /// Gives the table for `list` the totals of the events that stay.
+    /// Gives the table for `list` the totals of the counters that stay.
     fn carry(&self, record: &Record, list: &List) {
         let (old, new) = (self.generation, self.generation.next());
         if let Some((old, new)) = record.table(old).zip(record.table(new)) {
-            self.totals(old, |totals| {
-                for (event, total) in iter::zip(self.list.events(), totals) {
+            self.totals(record, old, |totals| {
+                let all = iter::zip(self.list.events(), totals);
+                for (event, total) in all.filter(|(event, _)| event.attr.bandwidth.is_none()) {
                     if let Some(kept) = list.position(event.attr).and_then(|i| new.carried.get(i)) {
                         kept.set(total);
                     }

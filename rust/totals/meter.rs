@@ -10,10 +10,11 @@ use crate::{
     bindings::{self, perf_cgroup, perf_cgroup_reading, perf_event},
     perf::cgroup::per_cpu_offset,
     policy::{
-        event_list::MAX_EVENTS,
+        event_list::{List, MAX_EVENTS},
         stat::Stat,
         totals::{Reading, Row},
     },
+    rdt,
     sys::stats::Stats,
 };
 use core::{
@@ -37,6 +38,7 @@ pub(super) struct Meter {
     per_cpu_offset: usize,
     generation: Generation,
     events: u32,
+    has_bandwidth: bool,
     /// The time of `last`.
     time: u64,
     raw: [*mut perf_event; MAX_EVENTS],
@@ -62,9 +64,10 @@ impl Meter {
     /// An empty list needs none.
     pub(super) fn new(
         counters: &Counters,
-        events: usize,
+        list: &List,
         generation: Generation,
     ) -> Result<Installed> {
+        let events = list.len();
         if events == 0 {
             return Ok(None);
         }
@@ -73,6 +76,7 @@ impl Meter {
             per_cpu_offset: 0,
             generation,
             events: events.min(MAX_EVENTS) as u32,
+            has_bandwidth: list.has_bandwidth(),
             time: 0,
             raw: counters
                 .each_ref()
@@ -93,6 +97,17 @@ impl Meter {
                 *last = reading;
             }
         }
+    }
+
+    /// Has this CPU's memory traffic go to the meter's cgroup, if it is listed.
+    ///
+    /// # Safety
+    ///
+    /// It must be this CPU's, from [`local`].
+    unsafe fn charge_bandwidth(&self) {
+        let cgroup = self.cgroup.filter(|_| self.has_bandwidth);
+        // SAFETY: As in `charge`, and the machine forgets an account before it drops the record.
+        unsafe { rdt::cgroups::charge(cgroup.map(|it| &Record::of(it).bandwidth)) };
     }
 
     /// Charges what has been counted since the last call, if the meter has a cgroup.
@@ -129,6 +144,10 @@ pub(super) unsafe extern "C" fn task_switch(next: *mut perf_cgroup, tickless: bo
             // SAFETY: It is from `local`, and the core has yet to call any scheduling hook.
             unsafe { meter.charge() };
             meter.cgroup = next;
+            if cfg!(CONFIG_X86_CPU_RESCTRL) && meter.has_bandwidth {
+                // SAFETY: As above.
+                unsafe { meter.charge_bandwidth() };
+            }
         }
     }
 }
@@ -141,6 +160,9 @@ pub(super) unsafe extern "C" fn tick() {
     unsafe {
         if let Some(meter) = local() {
             meter.charge();
+            if meter.has_bandwidth {
+                rdt::cgroups::tick();
+            }
         }
     }
 }
@@ -168,6 +190,10 @@ pub(super) unsafe fn install(cpu: u32, mut new: Installed) {
             if let Some(old) = other {
                 old.charge();
                 meter.iter_mut().for_each(|new| new.go_on_from(old));
+            }
+            match meter {
+                Some(new) => new.charge_bandwidth(),
+                None => rdt::cgroups::charge(None),
             }
         }
     }

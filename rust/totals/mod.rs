@@ -4,7 +4,8 @@
 //!
 //! Each CPU has a [`counter`] for each event and a [`meter`], which charges what they have counted
 //! to the [`record`] of the running cgroup and of its ancestors. [`machine`] owns all three, and
-//! [`hooks`] has the entry points. This folder may use `policy`, `sys` and `perf`'s per-CPU offsets.
+//! [`hooks`] has the entry points. This folder may use `policy`, `sys`, `perf`'s per-CPU offsets
+//! and `rdt`'s cgroups, which count the bandwidth.
 //!
 //! Lock order: [`SETTING`]; `cgroup_mutex`, the CPU hotplug lock or an open file; `MACHINE`; perf's
 //! mutexes. A meter takes no lock of ours.

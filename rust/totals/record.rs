@@ -6,6 +6,7 @@ use crate::{
     bindings::{self, perf_cgroup},
     perf::cgroup::per_cpu_offset,
     policy::totals::{self, Row, Total},
+    rdt::cgroups::Account,
 };
 use core::{
     cell::{Cell, UnsafeCell},
@@ -121,6 +122,7 @@ impl Drop for Table {
 pub(super) struct Record {
     parent: Option<NonNull<Record>>,
     tables: [UnsafeCell<Option<Table>>; 2],
+    pub(super) bandwidth: Account,
 }
 
 /// Where a cgroup points to its record.
@@ -145,6 +147,11 @@ impl Record {
         let record = Self {
             parent: parent.map(NonNull::from),
             tables: Default::default(),
+            // SAFETY: The cgroup is valid, and the parent's record is boxed and outlives this one.
+            bandwidth: unsafe {
+                let id = bindings::rust_perf_totals_cgroup_id(cgroup);
+                Account::new(id, parent.map(|parent| &parent.bandwidth))
+            },
         };
         let record = KBox::new(record, GFP_KERNEL)?;
         // SAFETY: The word is ours, and nothing reads it before the hook has returned.

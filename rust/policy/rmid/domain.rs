@@ -1,309 +1,339 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The entry points of the pool.
+//! An L3 domain, and the entry points that no switch uses.
 
 use super::{
-    interface::{Class, Event, Gap, Kind, Limits, Machine, Note, Rmid},
-    pool::{Pool, Tally},
-    set::Set,
+    directory::Directory,
+    interface::{Limits, Machine, Note, Owner, Rmid},
+    place::occupancy_key,
+    pool::{Demand, Pool, Record, State},
 };
+use core::{iter, mem, sync::atomic::Ordering::Relaxed};
 
-/// How many RMIDs one call of [`Domain::poll`] reads. The caller has interrupts off.
-const POLL_BATCH: usize = 16;
+/// How many RMIDs are read under one hold of the lock, which has interrupts off.
+const BATCH: usize = 16;
+/// Records beyond twice the RMIDs that are owned or in demand.
+const SPARE_RECORDS: usize = 16;
 
 /// A CPU's index among those of its domain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct CpuIndex(usize);
+pub struct CpuIndex(pub(super) u16);
 
-/// An event that is active on a CPU.
-#[derive(Clone, Copy)]
-pub(super) struct Entry<E> {
-    pub(super) event: E,
-    /// Its CPU shares an RMID with one that has no such event.
-    pub(super) overlapped: bool,
-    /// Whether any of its time since the last report was measured.
-    pub(super) measured: bool,
-    /// How much was not.
-    pub(super) blind_ns: u64,
-}
-
-impl<E> Entry<E> {
-    fn take_gap(&mut self) -> Gap {
-        let measured = core::mem::take(&mut self.measured);
-        match core::mem::take(&mut self.blind_ns) {
-            1.. if !measured => Gap::Whole,
-            ns => Gap::Part(ns),
-        }
-    }
-}
-
-/// A CPU's right to an RMID of its own, while they are scarce.
-#[derive(Clone, Copy)]
-pub(super) struct Lease {
-    /// The CPU queued for it, so it is not taken before `until` even if it lies unused.
-    pub(super) earned: bool,
-    pub(super) started: bool,
-    pub(super) until: u64,
-}
-
-pub(super) struct Cpu<E> {
-    /// `None` until a CPU has been given this index.
-    pub(super) id: Option<u32>,
-    pub(super) online: bool,
-    /// Between the first change of a batch and its commit.
-    pub(super) changing: bool,
-    /// An event was admitted in the hope of sharing an RMID, and then could not. Until the next
-    /// poll, admit only what is certain.
-    pub(super) strict: bool,
-    /// The RMID whose counts its events are collecting. [`Rmid::NONE`] while `changing`.
-    pub(super) assigned: Rmid,
-    /// What is in its register. While `changing`, that may be the RMID it last had to itself.
-    pub(super) tagged: Rmid,
-    /// The RMID set aside in this batch for a new occupancy target.
-    pub(super) reserved: Rmid,
-    pub(super) lease: Option<Lease>,
-    pub(super) waiting_since: Option<u64>,
-    /// When it last collected, and the tallies of its RMID then.
-    pub(super) collected_at: u64,
-    pub(super) collected: [Tally; Kind::ALL.len()],
-    pub(super) events: Set<Entry<E>>,
-}
-
-impl<E: Event> Cpu<E> {
-    fn vacant() -> Self {
-        Self {
-            id: None,
-            online: false,
-            changing: false,
-            strict: false,
-            assigned: Rmid::NONE,
-            tagged: Rmid::NONE,
-            reserved: Rmid::NONE,
-            lease: None,
-            waiting_since: None,
-            collected_at: 0,
-            collected: Default::default(),
-            events: Set::new(),
-        }
-    }
-
-    /// The accounts of its occupancy events, or of its bandwidth events.
-    fn accounts(&self, occupancy: bool) -> impl Iterator<Item = E> + Clone + '_ {
-        self.events
-            .iter()
-            .filter(move |entry| (entry.event.class().kind == Kind::Occupancy) == occupancy)
-            .map(|entry| entry.event.account())
-    }
-
-    /// The accounts of its bandwidth events.
-    pub(super) fn bandwidth_accounts(&self) -> impl Iterator<Item = E> + Clone + '_ {
-        self.accounts(false)
-    }
-
-    /// The accounts of its occupancy events.
-    pub(super) fn watchers(&self) -> impl Iterator<Item = E> + Clone + '_ {
-        self.accounts(true)
-    }
-
-    pub(super) fn bandwidth_classes(&self) -> impl Iterator<Item = Class> + Clone + '_ {
-        self.bandwidth_accounts().map(E::class)
-    }
-
-    pub(super) fn kick(&self, machine: &impl Machine) {
-        if let (Some(id), true) = (self.id, self.online) {
-            machine.kick(id);
-        }
+impl CpuIndex {
+    pub(super) fn get(self) -> usize {
+        self.0.into()
     }
 }
 
 /// The RMIDs and CPUs of one L3 domain.
 ///
-/// A method that takes a [`CpuIndex`] must be called on that CPU. Only [`Domain::forget`] and
-/// [`Domain::online_cpu`] may be called from outside the domain. Once every account has been
-/// forgotten, CPUs can come and go without the hardware being touched.
+/// A method that *reads* must be called on one of its CPUs. The others may be called anywhere.
 pub struct Domain<M: Machine> {
-    pub(super) machine: M,
-    pub(super) limits: Limits,
-    /// Rises with every [`Domain::tick`].
+    /// What it was made with.
+    pub machine: M,
+    limits: Limits,
+    pub(super) directory: Directory<M>,
+    pool: M::Lock<Pool<M>>,
+}
+
+/// A domain whose lock is held.
+pub(super) struct Locked<'a, M: Machine> {
+    pub(super) machine: &'a M,
+    pub(super) limits: &'a Limits,
+    pub(super) directory: &'a Directory<M>,
+    pub(super) pool: &'a mut Pool<M>,
+    /// When the lock was taken.
     pub(super) now: u64,
-    pub(super) pool: Pool<M>,
-    pub(super) cpus: M::Array<Cpu<M::Event>>,
-    /// How many CPUs are online, hold a lease, and wait for one.
-    pub(super) online: usize,
-    pub(super) leases: usize,
-    pub(super) waiting: usize,
 }
 
 impl<M: Machine> Domain<M> {
     /// A domain with room for `cpus` CPUs, or `None` without memory.
-    pub fn new(machine: M, limits: Limits, cpus: usize) -> Option<Self> {
+    pub fn new(machine: M, limits: Limits, cpus: u16) -> Option<Self> {
         Some(Self {
             machine,
             limits,
-            now: 0,
-            pool: Pool::new(limits.rmids)?,
-            cpus: M::array(cpus, Cpu::vacant)?,
-            online: 0,
-            leases: 0,
-            waiting: 0,
+            directory: Directory::new(limits.rmids.into(), cpus.into())?,
+            pool: M::new_lock(Pool::new(cpus.into())?)?,
         })
     }
 
-    /// Brings the calling CPU, whose number is `id`, online. `None` if there is no room for it.
-    pub fn cpu_online(&mut self, id: u32) -> Option<CpuIndex> {
-        let index = self
-            .cpu_indices()
-            .find(|&index| self.cpu(index).is_some_and(|c| c.id.unwrap_or(id) == id))?;
-        if self.online == 0 {
-            // The counters may have been without power.
-            for rmid in self.pool.rmids() {
-                let channels = self.pool.get_mut(rmid)?.channels.iter_mut();
-                channels.for_each(|channel| channel.meter.drop_baseline());
+    /// All that it can borrow are below this.
+    pub fn rmids(&self) -> u16 {
+        self.limits.rmids
+    }
+
+    pub(super) fn lock<R>(&self, use_it: impl FnOnce(&mut Locked<'_, M>) -> R) -> R {
+        M::lock(&self.pool, |pool| {
+            use_it(&mut Locked {
+                machine: &self.machine,
+                limits: &self.limits,
+                directory: &self.directory,
+                pool,
+                now: self.machine.now(),
+            })
+        })
+    }
+
+    /// Calls `read` for each RMID that is `wanted`, and drops the lock now and then.
+    pub(super) fn read_each(
+        &self,
+        wanted: impl Fn(&Locked<'_, M>, Rmid) -> bool,
+        mut read: impl FnMut(&mut Locked<'_, M>, Rmid),
+    ) {
+        let mut done = Some(0);
+        while let Some(last) = done {
+            done = self.lock(|locked| {
+                let mut left = BATCH;
+                locked.pool.rmids().skip(last).find_map(|rmid| {
+                    if wanted(locked, rmid) {
+                        read(locked, rmid);
+                        left = left.saturating_sub(1);
+                    }
+                    (left == 0).then_some(rmid.0.into())
+                })
+            });
+        }
+    }
+
+    /// Counts the CPU whose number is `id` as online. `None` if there is no room for it.
+    pub fn cpu_online(&self, id: u32) -> Option<CpuIndex> {
+        self.lock(|locked| {
+            let pool = &mut *locked.pool;
+            if pool.online == 0 {
+                // The counters may have been without power.
+                let meters = pool.records.iter_mut().flat_map(|it| &mut it.meters);
+                meters.for_each(|meter| meter.drop_baseline());
             }
-        }
-        let cpu = self.cpus.get_mut(index.0)?;
-        cpu.id = Some(id);
-        cpu.online = true;
-        self.online = self.online.saturating_add(1);
-        Some(index)
-    }
-
-    /// Writes the CPU's RMID again, in case firmware has changed it.
-    pub fn retag(&self, index: CpuIndex) {
-        if let Some(cpu) = self.cpu(index) {
-            self.machine.tag(cpu.tagged);
-        }
-    }
-
-    /// Stops kicking a CPU. Its events may still come and go until it is down.
-    pub fn cpu_offline(&mut self, index: CpuIndex) {
-        self.stop_waiting(index);
-        if let Some(cpu) = self.cpu_mut(index) {
-            cpu.online = false;
-            self.online = self.online.saturating_sub(1);
-        }
-        if self.online == 0 {
-            // Nobody is left to poll, and the cache is about to be flushed.
-            self.tick();
-            for rmid in self.pool.rmids() {
-                self.poll_bandwidth(rmid);
-                self.report_occupancy(rmid, 0);
+            let mut members = iter::zip(0..=u16::MAX, pool.members.iter_mut());
+            let (index, member) = members.find(|(_, member)| member.id.unwrap_or(id) == id)?;
+            member.id = Some(id);
+            if mem::replace(&mut member.is_online, true) {
+                return Some(CpuIndex(index));
             }
+            pool.online = pool.online.saturating_add(1);
+            // Nobody could carry them, and their meters must start before anybody does.
+            if pool.online == 1 {
+                pool.rmids().for_each(|rmid| locked.retire_if_current(rmid));
+            }
+            locked.keep_up();
+            Some(CpuIndex(index))
+        })
+    }
+
+    /// Stops kicking the calling CPU, whose number is `id`. Reads.
+    pub fn cpu_offline(&self, id: u32) {
+        let was_last = self.lock(|locked| {
+            let (cpu, _) = locked.pool.online_cpus().find(|&(_, it)| it == id)?;
+            locked.stop_waiting(cpu);
+            locked.pool.member(cpu)?.is_online = false;
+            locked.pool.online = locked.pool.online.saturating_sub(1);
+            Some(locked.pool.online == 0)
+        });
+        // Nobody is left to poll, and the cache is about to be flushed.
+        if was_last == Some(true) {
+            self.read_each(
+                |locked, rmid| locked.pool.is(rmid, Record::is_owned),
+                |locked, rmid| {
+                    locked.settle(rmid);
+                    locked.report_occupancy(rmid, 0, false);
+                },
+            );
         }
     }
 
-    /// A CPU that can poll this domain.
-    pub fn online_cpu(&self) -> Option<u32> {
-        self.cpus.iter().find(|cpu| cpu.online)?.id
+    /// The CPU that should read for others: a housekeeping one, if the domain has any.
+    pub fn reader(&self) -> Option<u32> {
+        self.lock(|locked| locked.reader())
     }
 
-    /// Makes `event` active, unless it cannot be measured now and should be multiplexed.
-    #[must_use]
-    pub fn add(&mut self, index: CpuIndex, event: M::Event) -> bool {
-        self.begin_change(index);
-        let admitted = self.cpu(index).is_some_and(|cpu| !cpu.events.is_full())
-            && match event.class().kind {
-                Kind::Occupancy => self.admit_occupancy(index, event),
-                Kind::Total | Kind::Local => self.admit_bandwidth(index, event),
-            };
-        match self.cpu_mut(index) {
-            Some(cpu) if admitted => cpu.events.push(Entry {
-                event,
-                overlapped: false,
-                measured: false,
-                blind_ns: 0,
-            }),
-            _ => self.machine.note(Note::Refused),
-        }
-        admitted
-    }
-
-    /// Brings the count of `event` up to date, and makes it inactive.
-    pub fn del(&mut self, index: CpuIndex, event: M::Event) -> Gap {
-        self.begin_change(index);
-        self.cpu_mut(index)
-            .and_then(|cpu| cpu.events.remove(|entry| entry.event == event))
-            .map_or(Gap::Part(0), |mut entry| entry.take_gap())
-    }
-
-    /// Ends a batch of [`Domain::add`] and [`Domain::del`]: the CPU gets the RMID for its events.
-    pub fn commit(&mut self, index: CpuIndex) {
-        if self.cpu(index).is_some_and(|cpu| cpu.changing) {
-            self.tick();
-            self.end_change(index);
-            self.serve_waiters(None);
-        }
-    }
-
-    /// Brings the count of the active `event` up to date.
-    pub fn read(&mut self, index: CpuIndex, event: M::Event) -> Gap {
-        if let Some(&Cpu {
-            changing: false,
-            assigned,
-            ..
-        }) = self.cpu(index)
-        {
-            self.tick();
-            self.read_counters(assigned);
-            self.collect(index);
-        }
-        self.cpu_mut(index)
-            .and_then(|cpu| cpu.events.iter_mut().find(|entry| entry.event == event))
-            .map_or(Gap::Part(0), Entry::take_gap)
-    }
-
-    /// Reads the counters of some RMIDs that follow `after`, before they can wrap.
-    ///
-    /// Start from [`Rmid::NONE`], and pass each result back in until there is none.
-    pub fn poll(&mut self, after: Rmid) -> Option<Rmid> {
-        self.tick();
-        let mut last = None;
-        for rmid in self.pool.rmids().skip(after.0.into()).take(POLL_BATCH) {
-            self.poll_bandwidth(rmid);
-            self.poll_occupancy(rmid);
-            last = Some(rmid);
-        }
-        if last.is_none() {
-            for cpu in self.cpus.iter_mut() {
-                cpu.strict = false;
-                if !cpu.changing && cpu.assigned == Rmid::NONE && !cpu.events.is_empty() {
-                    cpu.kick(&self.machine);
+    /// Says how much is watched, after an owner has come, gone or been opened on another CPU.
+    pub fn set_demand(&self, demand: Demand, grown: Option<M::Owner>) {
+        self.lock(|locked| {
+            locked.pool.demand = demand;
+            locked.review_sharing();
+            if let Some(owner) = grown.filter(|owner| owner.rmids().load(Relaxed) > 0) {
+                for rmid in locked.pool.rmids() {
+                    if locked.pool.is(rmid, |record| record.is_owned_by(owner)) {
+                        locked.merge(rmid);
+                    }
                 }
             }
-            self.serve_waiters(None);
+        });
+    }
+
+    /// Makes room for the RMIDs that are likely to be needed, and borrows the least that are.
+    ///
+    /// `None` without memory. May sleep.
+    pub fn grow(&self) -> Option<()> {
+        if let Some(length) = self.lock(|locked| locked.records_wanted()) {
+            self.resize(length)?;
         }
-        last
+        self.lock(|locked| {
+            locked.pool.next_to_borrow = 1;
+            while locked.held() < locked.needs_for_bandwidth() {
+                locked.borrow()?;
+            }
+            Some(())
+        });
+        Some(())
     }
 
-    /// Drops every handle to `account`. Neither it nor any of its children is active.
-    pub fn forget(&mut self, account: M::Event) {
-        for rmid in self.pool.rmids() {
-            self.forget_owner(rmid, account);
-            self.forget_watcher(rmid, account);
+    fn resize(&self, length: usize) -> Option<()> {
+        let mut records = M::array(length, Record::absent)?;
+        self.lock(|locked| {
+            let old = &mut locked.pool.records;
+            if records.len() > old.len() {
+                iter::zip(records.iter_mut(), old.iter_mut()).for_each(|(a, b)| mem::swap(a, b));
+                mem::swap(old, &mut records);
+            }
+        });
+        Some(())
+    }
+
+    /// Whether [`Domain::settle`] has anything to read.
+    pub fn owes(&self, owner: M::Owner) -> bool {
+        owner.rmids().load(Relaxed) > 0
+            && self.lock(|locked| locked.pool.rmids().any(|rmid| locked.owes(rmid, owner)))
+    }
+
+    /// Credits `owner` with all that it has caused while it was active. Reads.
+    pub fn settle(&self, owner: M::Owner) {
+        self.read_each(
+            |locked, rmid| locked.owes(rmid, owner),
+            |locked, rmid| _ = locked.settle(rmid),
+        );
+    }
+
+    /// Like [`Domain::settle`], but for those of its RMIDs that no CPU carries.
+    pub fn settle_idle(&self, owner: M::Owner) {
+        if owner.rmids().load(Relaxed) > 1 {
+            self.read_each(
+                |locked, rmid| locked.owes(rmid, owner) && locked.directory.carriers(rmid) == 0,
+                |locked, rmid| _ = locked.settle(rmid),
+            );
         }
     }
 
-    pub(super) fn tick(&mut self) {
-        self.now = self.machine.now().max(self.now.saturating_add(1));
+    /// Reads every RMID that has owners, before its counters can wrap. Answers
+    /// [`Machine::poll_later`].
+    pub fn poll(&self) {
+        self.read_each(
+            |locked, rmid| locked.pool.is(rmid, Record::is_owned),
+            |locked, rmid| _ = locked.poll_rmid(rmid),
+        );
+        self.lock(|locked| {
+            locked.pool.next_to_borrow = 1;
+            locked.review_sharing();
+            for member in locked.pool.members.iter_mut() {
+                if let (true, Some(id)) = (mem::take(&mut member.is_blind), member.id) {
+                    member.is_online.then(|| locked.machine.kick(id));
+                }
+            }
+            locked.serve_waiters(None);
+        });
+        self.skip_poll();
     }
 
-    pub(super) fn cpu_indices(&self) -> impl Iterator<Item = CpuIndex> + use<M> {
-        (0..self.cpus.len()).map(CpuIndex)
+    /// Answers [`Machine::poll_later`] from outside the domain, since its CPU has gone.
+    pub fn skip_poll(&self) {
+        self.lock(|locked| {
+            locked.pool.is_polling = false;
+            locked.keep_up();
+        });
     }
 
-    pub(super) fn cpu(&self, index: CpuIndex) -> Option<&Cpu<M::Event>> {
-        self.cpus.get(index.0)
+    /// Returns once no count of an owner that has just left one of its CPUs is being used.
+    pub fn synchronize(&self) {
+        self.lock(|_| ());
     }
 
-    pub(super) fn cpu_mut(&mut self, index: CpuIndex) -> Option<&mut Cpu<M::Event>> {
-        self.cpus.get_mut(index.0)
+    /// Drops every handle to `owner`, which is active nowhere.
+    pub fn forget(&self, owner: M::Owner) {
+        self.lock(|locked| {
+            for rmid in locked.pool.rmids() {
+                if owner.rmids().load(Relaxed) == 0 {
+                    break;
+                }
+                locked.disown(rmid, owner);
+            }
+        });
     }
 }
 
-impl CpuIndex {
-    /// Its position in [`Domain::cpus`].
-    pub(super) fn get(self) -> usize {
-        self.0
+impl<M: Machine> Locked<'_, M> {
+    fn reader(&self) -> Option<u32> {
+        let mut cpus = self.pool.online_cpus().map(|(_, id)| id);
+        (cpus.clone().find(|&id| self.machine.is_housekeeping(id))).or(cpus.next())
+    }
+
+    fn held(&self) -> usize {
+        (self.pool.owned()).saturating_add(self.pool.count(State::Vacant))
+    }
+
+    /// One RMID for each CPU that can have something to watch.
+    pub(super) fn needs_for_bandwidth(&self) -> usize {
+        let Demand { on_cpus, anywhere } = self.pool.demand;
+        on_cpus.saturating_add(anywhere).min(self.pool.online)
+    }
+
+    fn needs_polling(&self) -> bool {
+        self.pool.owned() > 0 || self.pool.waiting > 0
+    }
+
+    /// Starts the poller and asks for memory, if either is due.
+    pub(super) fn keep_up(&mut self) {
+        if !self.pool.is_polling && self.needs_polling() {
+            let reader = self.reader();
+            self.pool.is_polling = reader.map(|cpu| self.machine.poll_later(cpu)).is_some();
+        }
+        if self.records_wanted().is_some() {
+            self.machine.grow_later();
+        }
+    }
+
+    /// How many records there should be, if there are too few.
+    fn records_wanted(&self) -> Option<usize> {
+        let (all, length) = (usize::from(self.limits.rmids), self.pool.records.len());
+        let in_use = (self.pool.owned()).max(self.pool.demand.unshared(self.pool.online));
+        if length >= all || in_use == 0 {
+            return None;
+        }
+        // The lowest RMIDs may all be resctrl's.
+        let taken = all.saturating_sub(self.machine.available());
+        let with_spares = |used: usize| used.saturating_add(taken).saturating_add(SPARE_RECORDS);
+        (length < with_spares(in_use)).then(|| with_spares(in_use.saturating_mul(2)).min(all))
+    }
+
+    fn owes(&self, rmid: Rmid, owner: M::Owner) -> bool {
+        self.pool.is(rmid, |record| record.is_owned_by(owner)) && self.is_unsettled(rmid)
+    }
+
+    fn retire_if_current(&mut self, rmid: Rmid) {
+        if self.pool.is(rmid, |record| record.state == State::Current) {
+            self.retire(rmid);
+        }
+    }
+
+    fn disown(&mut self, rmid: Rmid, owner: M::Owner) -> Option<()> {
+        let record = self.pool.get_mut(rmid)?;
+        let (was_bound, had_watchers) = (record.is_bound(), record.occupancy_key != 0);
+        record.owners.remove(|&it| it == owner)?;
+        owner.rmids().fetch_sub(1, Relaxed);
+
+        record.occupancy_key = occupancy_key(record.owners.iter().copied());
+        if had_watchers && record.occupancy_key == 0 {
+            record.occupancy = 0;
+            self.machine.note(Note::Limbo);
+        }
+        let is_empty = record.owners.is_empty();
+        if was_bound && !record.is_bound() {
+            self.pool.bound = self.pool.bound.saturating_sub(1);
+        }
+        match self.pool.get(rmid)?.state {
+            State::Leaving => {}
+            _ if is_empty => _ = self.vacate(rmid),
+            _ => self.retire(rmid),
+        }
+        Some(())
     }
 }

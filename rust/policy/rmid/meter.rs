@@ -12,7 +12,7 @@ const NS_PER_SECOND: u64 = 1_000_000_000;
 /// been reset.
 const IMPLAUSIBLE_BYTES: u64 = 1 << 42;
 
-/// A failed reading is tried once more: on AMD it is the reading that starts the tracking.
+/// A failed reading is tried once more: on AMD the first one after tracking has begun fails.
 const READ_ATTEMPTS: u32 = 2;
 
 /// The fixed point of [`Limits::correction`].
@@ -30,6 +30,14 @@ pub(super) struct Meter {
 impl Meter {
     pub(super) fn drop_baseline(&mut self) {
         self.baseline = None;
+    }
+
+    pub(super) fn has_baseline(&self) -> bool {
+        self.baseline.is_some()
+    }
+
+    pub(super) fn start(&mut self, machine: &impl Machine, rmid: Rmid, kind: Kind) {
+        (self.baseline, _) = read(machine, rmid, kind);
     }
 
     /// Takes a new baseline. Returns the bytes since the old one, `age` nanoseconds ago, if they
@@ -71,8 +79,11 @@ impl Meter {
     }
 }
 
-/// The bytes of the domain's cache that are tagged with `rmid`.
+/// The bytes of the domain's cache that are tagged with `rmid`. Without that counter, none.
 pub(super) fn occupancy(machine: &impl Machine, limits: &Limits, rmid: Rmid) -> Option<u64> {
+    if limits.kinds & Kind::Occupancy.bit() == 0 {
+        return Some(0);
+    }
     let (units, _) = read(machine, rmid, Kind::Occupancy);
     units?.checked_mul(limits.scale.into())
 }

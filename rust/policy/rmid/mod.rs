@@ -4,31 +4,42 @@
 //!
 //! The hardware keeps one set of counters per RMID *and L3 domain*, so each [`Domain`] has a pool
 //! of its own. A CPU carries one RMID however many events are active on it. An RMID therefore
-//! belongs to a set of events, its *owners*, and every byte it counts goes to all of them. That
-//! is how a task, its cgroup, the cgroup's parent and the CPU are measured at once.
+//! belongs to a *target*, a set of [`Owner`]s that are active together, and every byte it counts
+//! goes to all of them. It stays with its target while that does not run, so late traffic finds its
+//! cause and a switch need read no counter.
 //!
-//! The events of a CPU change in batches: any number of [`Domain::add`] and [`Domain::del`], then
-//! one [`Domain::commit`], which picks the RMID. An RMID that no CPU carries keeps its owners,
-//! and goes on crediting them with late traffic, until it is recycled.
+//! The owners of a [`Cpu`] change in batches: any number of [`Cpu::add`] and [`Cpu::del`], then one
+//! [`Cpu::commit`]. That takes the domain's lock only if the target has no RMID.
 //!
 //! | File        | Job                                                   |
 //! | ----------- | ----------------------------------------------------- |
 //! | `interface` | The types and traits that the kernel's side sees      |
+//! | `cpu`       | The entry points of a switch                          |
+//! | `domain`    | The other entry points                                |
+//! | `directory` | Finding and carrying a target's RMID without a lock   |
+//! | `pool`      | What the lock guards: the RMIDs' owners and their order |
+//! | `place`     | Giving a target an RMID                               |
+//! | `sharing`   | One RMID for a target on all CPUs                     |
+//! | `turns`     | Taking turns when there are fewer RMIDs than CPUs     |
+//! | `credit`    | From counters to owners                               |
 //! | `meter`     | From raw counter readings to bytes                    |
-//! | `pool`      | The RMIDs, their states and their order of reuse      |
-//! | `domain`    | The entry points                                      |
-//! | `assign`    | Putting a CPU on an RMID, and crediting its events    |
-//! | `leases`    | Taking turns when there are fewer RMIDs than CPUs     |
-//! | `occupancy` | RMIDs that stay with their target, and limbo          |
+//! | `resctrl`   | Handing RMIDs and their traffic back to resctrl       |
 
-mod assign;
+mod cpu;
+mod credit;
+mod directory;
 mod domain;
 mod interface;
-mod leases;
 mod meter;
-mod occupancy;
+mod place;
 mod pool;
+mod resctrl;
 mod set;
+mod sharing;
+mod turns;
 
-pub use domain::{CpuIndex, Domain};
+pub use cpu::Cpu;
+pub use domain::Domain;
 pub use interface::*;
+pub use pool::Demand;
+pub use resctrl::spare;

@@ -1,250 +1,271 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The RMIDs of a domain, their states and their order of reuse.
+//! What a domain's lock guards: the RMIDs' owners, their order of reuse, and the CPUs.
 
 use super::{
-    interface::{Kind, Machine, Rmid},
+    directory::{CarriedTime, Key},
+    domain::CpuIndex,
+    interface::{Kind, Machine, Owner, Rmid},
     meter::Meter,
     set::Set,
+    turns::Turn,
 };
 
-/// Places in the look-up table for each RMID.
-const HINTS_PER_RMID: usize = 8;
-
-/// What an RMID is being used for.
+/// What an RMID is being used for. Each state but the first has a queue.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
-    /// Carried by no CPU, and queued for reuse.
-    Idle,
-    /// Like `Idle`, but it still tags too much of the cache. Bandwidth takes it as a last resort.
-    Limbo,
-    /// Carried by the CPU that holds its lease, and perhaps by others with like events.
-    Leased,
-    /// Like `Leased`, and every CPU on it has been told to leave.
-    Recalled,
-    /// Found clean for an occupancy event whose batch is not yet committed.
-    Reserved,
-    /// Stays with its watchers, running or not.
-    Dedicated,
-    /// Like `Dedicated`, but its watchers now use another, and it goes once it has drained.
+    /// Not borrowed by this domain.
+    Absent,
+    /// It has no owners, but may still tag cache lines.
+    Vacant,
+    /// It credits its owners, but their target has changed or has another RMID.
     Retired,
-}
-
-/// Running totals that every CPU on an RMID collects from. They wrap: only differences count.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
-    /// Bytes for each CPU.
-    pub(super) bytes: u64,
-    /// Time for which there was no valid reading.
-    pub(super) blind_ns: u64,
-}
-
-impl Tally {
-    /// What a CPU gets for `ns` in which nothing was measured.
-    pub(super) fn blind(ns: u64) -> Self {
-        Self {
-            bytes: 0,
-            blind_ns: ns,
-        }
-    }
-
-    /// What has been added since `before`.
-    pub(super) fn since(self, before: Self) -> Self {
-        Self {
-            bytes: self.bytes.wrapping_sub(before.bytes),
-            blind_ns: self.blind_ns.wrapping_sub(before.blind_ns),
-        }
-    }
-}
-
-/// One of the three counters of an RMID.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Channel {
-    pub(super) meter: Meter,
-    pub(super) tally: Tally,
-    /// Bytes that did not divide evenly. The next CPU to collect takes them.
-    pub(super) remainder: u64,
-    pub(super) read_at: u64,
+    /// CPUs find it in the directory.
+    Current,
+    /// It credits its owners a last time, on its way back to resctrl.
+    Leaving,
 }
 
 /// All that is known about one RMID.
-pub(super) struct Slot<E> {
+pub(super) struct Record<O> {
     pub(super) state: State,
-    /// How many CPUs' events it is counting for.
-    pub(super) nr_cpus: u32,
-    /// Whether those CPUs' bandwidth events may differ in class from the owners.
-    pub(super) mixed: bool,
-    /// The [`Kind::bit`] of each counter that is being read.
-    pub(super) kinds: u32,
-    /// In the order of [`Kind::ALL`].
-    pub(super) channels: [Channel; Kind::ALL.len()],
-    /// What the watchers have been told.
+    pub(super) owners: Set<O>,
+    /// What it is linked under, while it has owners.
+    pub(super) key: Option<Key>,
+    /// The one CPU that may carry it, unless it is shared.
+    pub(super) cpu: Option<CpuIndex>,
+    /// The RMID of the resctrl group that it stands in for.
+    pub(super) group: Rmid,
+    /// The sum of the keys of those owners that measure occupancy.
+    pub(super) occupancy_key: u64,
+    /// Its CPUs have been told to leave.
+    pub(super) is_recalled: bool,
+
+    /// In the order of [`Kind::BANDWIDTH`].
+    pub(super) meters: [Meter; 2],
+    pub(super) read_at: u64,
+    pub(super) carried: CarriedTime,
+    /// A CPU that has carried it. That one gets late traffic.
+    pub(super) last_cpu: CpuIndex,
+    /// Its traffic, halved at each poll.
+    pub(super) recent: u64,
+    /// How many of its next bytes an earlier owner may cause.
+    pub(super) doubt: u64,
+    /// What the owners have been told, and on which CPU.
     pub(super) occupancy: u64,
-    /// The accounts that get its bandwidth while no CPU is on it.
-    pub(super) owners: Set<E>,
-    /// The accounts that report its occupancy.
-    pub(super) watchers: Set<E>,
-    /// Its neighbours, while it is in a queue.
+    pub(super) reporter: u32,
+    pub(super) vacated_at: u64,
+
+    /// Its neighbours in the queue of its state.
     older: Rmid,
     newer: Rmid,
+}
+
+impl<O: Owner> Record<O> {
+    pub(super) fn absent() -> Self {
+        Self {
+            state: State::Absent,
+            owners: Set::new(),
+            key: None,
+            cpu: None,
+            group: Rmid::NONE,
+            occupancy_key: 0,
+            is_recalled: false,
+            meters: Default::default(),
+            read_at: 0,
+            carried: CarriedTime::default(),
+            last_cpu: CpuIndex(0),
+            recent: 0,
+            doubt: 0,
+            occupancy: 0,
+            reporter: 0,
+            vacated_at: 0,
+            older: Rmid::NONE,
+            newer: Rmid::NONE,
+        }
+    }
+
+    pub(super) fn is_owned(&self) -> bool {
+        !matches!(self.state, State::Absent | State::Vacant)
+    }
+
+    pub(super) fn is_owned_by(&self, owner: O) -> bool {
+        self.owners.iter().any(|&it| it == owner)
+    }
+
+    /// Whether its cache lines matter to its owners or to a resctrl group, so that it can pass to
+    /// others only once it is clean.
+    pub(super) fn is_bound(&self) -> bool {
+        !self.owners.is_empty() && (self.occupancy_key != 0 || self.group != Rmid::NONE)
+    }
+
+    /// Those owners that measure occupancy.
+    pub(super) fn watchers(&self) -> impl Iterator<Item = O> + Clone + '_ {
+        let owners = self.owners.iter().copied();
+        owners.filter(|owner| owner.label().has(Kind::Occupancy))
+    }
+}
+
+/// A CPU as the others see it.
+#[derive(Default)]
+pub(super) struct Member {
+    /// `None` until a CPU has been given this index.
+    pub(super) id: Option<u32>,
+    pub(super) is_online: bool,
+    /// Some of its events have no RMID. The poller has it try again.
+    pub(super) is_blind: bool,
+    pub(super) turn: Turn,
 }
 
 #[derive(Clone, Copy)]
 struct Queue {
     oldest: Rmid,
     newest: Rmid,
+    len: usize,
 }
 
-impl Queue {
-    const EMPTY: Self = Self {
-        oldest: Rmid::NONE,
-        newest: Rmid::NONE,
-    };
+/// How many RMIDs a domain's owners could use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Demand {
+    /// For each CPU of the domain, how many subjects are watched there, summed.
+    pub on_cpus: usize,
+    /// Subjects whose owners have one count for all CPUs.
+    pub anywhere: usize,
 }
 
-/// The RMIDs of a domain. An RMID is in a queue exactly if its state is `Idle` or `Limbo`.
 pub(super) struct Pool<M: Machine> {
-    /// Starts at RMID 1, so [`Rmid::NONE`] has no slot.
-    slots: M::Array<Slot<M::Event>>,
-    /// Where a key was last found. The length is a power of two.
-    hints: M::Array<Rmid>,
-    idle: Queue,
-    limbo: Queue,
-    /// How many RMIDs are `Reserved`, `Dedicated` or `Retired`.
-    dedicated: usize,
+    /// By RMID. It covers only as many as are likely to be needed.
+    pub(super) records: M::Array<Record<M::Owner>>,
+    /// By [`State`].
+    queues: [Queue; 5],
+    /// How many records are bound.
+    pub(super) bound: usize,
+    /// The sum of [`Record::recent`].
+    pub(super) recent: u64,
+    /// No lower RMID can be borrowed. The poller resets it.
+    pub(super) next_to_borrow: u16,
+    /// A search for a clean RMID has failed, and is not repeated before this time.
+    pub(super) all_dirty_until: u64,
+    pub(super) is_polling: bool,
+
+    pub(super) demand: Demand,
+    /// The RMIDs have run out although a demand of this size seemed to fit.
+    pub(super) too_much: usize,
+
+    pub(super) members: M::Array<Member>,
+    pub(super) online: usize,
+    pub(super) waiting: usize,
+    /// Room for the CPUs that share one reading.
+    pub(super) visitors: M::Array<CpuIndex>,
 }
 
 impl<M: Machine> Pool<M> {
-    pub(super) fn new(rmids: u16) -> Option<Self> {
-        let usable = usize::from(rmids.checked_sub(1)?);
-        let hints = usable.checked_mul(HINTS_PER_RMID)?;
-        let mut pool = Self {
-            slots: M::array(usable, || Slot {
-                state: State::Leased,
-                nr_cpus: 0,
-                mixed: false,
-                kinds: 0,
-                channels: Default::default(),
-                occupancy: 0,
-                owners: Set::new(),
-                watchers: Set::new(),
-                older: Rmid::NONE,
-                newer: Rmid::NONE,
-            })?,
-            hints: M::array(hints.checked_next_power_of_two()?, || Rmid::NONE)?,
-            idle: Queue::EMPTY,
-            limbo: Queue::EMPTY,
-            dedicated: 0,
+    pub(super) fn new(cpus: usize) -> Option<Self> {
+        let empty = Queue {
+            oldest: Rmid::NONE,
+            newest: Rmid::NONE,
+            len: 0,
         };
-        for rmid in pool.rmids() {
-            pool.set_state(rmid, State::Idle);
-        }
-        Some(pool)
-    }
-
-    /// How many RMIDs can be given out.
-    pub(super) fn len(&self) -> usize {
-        self.slots.len()
-    }
-
-    /// How many of them serve occupancy.
-    pub(super) fn dedicated(&self) -> usize {
-        self.dedicated
-    }
-
-    pub(super) fn rmids(&self) -> impl Iterator<Item = Rmid> + use<M> {
-        (0..self.len() as u16).map(|index| Rmid(index.saturating_add(1)))
-    }
-
-    pub(super) fn get(&self, rmid: Rmid) -> Option<&Slot<M::Event>> {
-        self.slots.get(usize::from(rmid.0).checked_sub(1)?)
-    }
-
-    pub(super) fn get_mut(&mut self, rmid: Rmid) -> Option<&mut Slot<M::Event>> {
-        self.slots.get_mut(usize::from(rmid.0).checked_sub(1)?)
-    }
-
-    pub(super) fn state(&self, rmid: Rmid) -> Option<State> {
-        self.get(rmid).map(|slot| slot.state)
-    }
-
-    /// The RMID to reuse next: the longest idle, or failing that the longest in limbo.
-    pub(super) fn oldest(&self) -> Option<Rmid> {
-        [self.idle.oldest, self.limbo.oldest]
-            .into_iter()
-            .find(|&rmid| rmid != Rmid::NONE)
-    }
-
-    /// The RMID last remembered under `key`, if it `fits`.
-    pub(super) fn recall(&self, key: u64, fits: impl Fn(&Slot<M::Event>) -> bool) -> Option<Rmid> {
-        let rmid = *self.hints.get(self.hint_index(key))?;
-        fits(self.get(rmid)?).then_some(rmid)
-    }
-
-    pub(super) fn remember(&mut self, key: u64, rmid: Rmid) {
-        let index = self.hint_index(key);
-        if let Some(hint) = self.hints.get_mut(index) {
-            *hint = rmid;
-        }
-    }
-
-    /// Any RMID that `fits`. Asking again under the same `key` is quick.
-    pub(super) fn find(
-        &mut self,
-        key: u64,
-        fits: impl Fn(&Slot<M::Event>) -> bool,
-    ) -> Option<Rmid> {
-        self.recall(key, &fits).or_else(|| {
-            let rmid = self.rmids().find(|&r| self.get(r).is_some_and(&fits))?;
-            self.remember(key, rmid);
-            Some(rmid)
+        Some(Self {
+            records: M::array(0, Record::absent)?,
+            queues: [empty; 5],
+            bound: 0,
+            recent: 0,
+            next_to_borrow: 1,
+            all_dirty_until: 0,
+            is_polling: false,
+            demand: Demand::default(),
+            too_much: usize::MAX,
+            members: M::array(cpus, Member::default)?,
+            online: 0,
+            waiting: 0,
+            visitors: M::array(cpus, || CpuIndex(0))?,
         })
     }
 
-    /// Changes the state of `rmid`. It joins the queue of that state, if any, as the newest.
-    pub(super) fn set_state(&mut self, rmid: Rmid, state: State) {
-        let Some(slot) = self.get_mut(rmid) else {
-            return;
-        };
-        let was = core::mem::replace(&mut slot.state, state);
-        let (older, newer) = (slot.older, slot.newer);
+    /// Every RMID that has a record.
+    pub(super) fn rmids(&self) -> impl Iterator<Item = Rmid> + use<M> {
+        (1..self.records.len() as u16).map(Rmid)
+    }
 
-        match was {
-            State::Idle | State::Limbo => self.join(was, older, newer),
-            State::Leased | State::Recalled => {}
-            _ => self.dedicated = self.dedicated.saturating_sub(1),
+    pub(super) fn get(&self, rmid: Rmid) -> Option<&Record<M::Owner>> {
+        (self.records.get(usize::from(rmid.0))).filter(|_| rmid != Rmid::NONE)
+    }
+
+    pub(super) fn get_mut(&mut self, rmid: Rmid) -> Option<&mut Record<M::Owner>> {
+        (self.records.get_mut(usize::from(rmid.0))).filter(|_| rmid != Rmid::NONE)
+    }
+
+    /// Whether `rmid` has a record that passes `test`.
+    pub(super) fn is(&self, rmid: Rmid, test: impl FnOnce(&Record<M::Owner>) -> bool) -> bool {
+        self.get(rmid).is_some_and(test)
+    }
+
+    pub(super) fn member(&mut self, cpu: CpuIndex) -> Option<&mut Member> {
+        self.members.get_mut(cpu.get())
+    }
+
+    pub(super) fn cpu_id(&self, cpu: CpuIndex) -> Option<u32> {
+        self.members.get(cpu.get())?.id
+    }
+
+    /// The CPUs that are online, with their numbers.
+    pub(super) fn online_cpus(&self) -> impl Iterator<Item = (CpuIndex, u32)> + Clone + '_ {
+        let members = (0..=u16::MAX).map(CpuIndex).zip(self.members.iter());
+        members.filter_map(|(cpu, member)| Some((cpu, member.id.filter(|_| member.is_online)?)))
+    }
+
+    pub(super) fn count(&self, state: State) -> usize {
+        self.queues[state as usize].len
+    }
+
+    pub(super) fn owned(&self) -> usize {
+        (self.count(State::Current)).saturating_add(self.count(State::Retired))
+    }
+
+    /// The head of the queue of `state`.
+    pub(super) fn oldest(&self, state: State) -> Rmid {
+        self.queues[state as usize].oldest
+    }
+
+    /// The one behind `rmid` in its queue.
+    pub(super) fn newer(&self, rmid: Rmid) -> Rmid {
+        self.get(rmid).map_or(Rmid::NONE, |record| record.newer)
+    }
+
+    pub(super) fn set_recent(&mut self, rmid: Rmid, bytes: u64) -> Option<()> {
+        let old = core::mem::replace(&mut self.get_mut(rmid)?.recent, bytes);
+        self.recent = self.recent.saturating_sub(old).saturating_add(bytes);
+        Some(())
+    }
+
+    /// Moves `rmid` to the end of the queue of `state`.
+    pub(super) fn set_state(&mut self, rmid: Rmid, state: State) -> Option<()> {
+        let record = self.get_mut(rmid)?;
+        let was = core::mem::replace(&mut record.state, state);
+        let (older, newer) = (record.older, record.newer);
+
+        if was != State::Absent {
+            self.join(was, older, newer);
+            self.queues[was as usize].len = self.count(was).saturating_sub(1);
         }
-        match state {
-            State::Idle | State::Limbo => {
-                let newest = self.queue(state).newest;
-                self.join(state, newest, rmid);
-                self.join(state, rmid, Rmid::NONE);
-            }
-            State::Leased | State::Recalled => {}
-            _ => self.dedicated = self.dedicated.saturating_add(1),
+        if state != State::Absent {
+            self.join(state, self.queues[state as usize].newest, rmid);
+            self.join(state, rmid, Rmid::NONE);
+            self.queues[state as usize].len = self.count(state).saturating_add(1);
         }
+        Some(())
     }
 
     /// Makes two RMIDs neighbours. [`Rmid::NONE`] stands for an end of the queue.
     fn join(&mut self, state: State, older: Rmid, newer: Rmid) {
         match self.get_mut(older) {
-            Some(slot) => slot.newer = newer,
-            None => self.queue(state).oldest = newer,
+            Some(record) => record.newer = newer,
+            None => self.queues[state as usize].oldest = newer,
         }
         match self.get_mut(newer) {
-            Some(slot) => slot.older = older,
-            None => self.queue(state).newest = older,
+            Some(record) => record.older = older,
+            None => self.queues[state as usize].newest = older,
         }
-    }
-
-    fn queue(&mut self, state: State) -> &mut Queue {
-        match state {
-            State::Limbo => &mut self.limbo,
-            _ => &mut self.idle,
-        }
-    }
-
-    fn hint_index(&self, key: u64) -> usize {
-        key as usize & self.hints.len().saturating_sub(1)
     }
 }

@@ -2,19 +2,22 @@
 
 //! A small unordered collection that never allocates.
 
-use super::interface::{Class, Event, MAX_EVENTS};
+use super::interface::MAX_EVENTS;
 
-/// Up to [`MAX_EVENTS`] items. The first `len` places are filled.
+/// A CPU's events, and the totals of its cgroup.
+const CAPACITY: usize = MAX_EVENTS + 1;
+
+/// Up to [`CAPACITY`] items. The first `len` places are filled.
 pub(super) struct Set<T> {
     len: usize,
-    items: [Option<T>; MAX_EVENTS],
+    items: [Option<T>; CAPACITY],
 }
 
 impl<T: Copy> Set<T> {
     pub(super) const fn new() -> Self {
         Self {
             len: 0,
-            items: [None; MAX_EVENTS],
+            items: [None; CAPACITY],
         }
     }
 
@@ -22,8 +25,8 @@ impl<T: Copy> Set<T> {
         self.len == 0
     }
 
-    pub(super) fn is_full(&self) -> bool {
-        self.len >= MAX_EVENTS
+    pub(super) fn len(&self) -> usize {
+        self.len
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &T> + Clone {
@@ -66,23 +69,7 @@ impl<T: Copy> Set<T> {
     }
 }
 
-/// How often `wanted` occurs in `items`.
-pub(super) fn occurrences<T: PartialEq>(items: impl Iterator<Item = T>, wanted: &T) -> usize {
-    items.fold(0, |n, item| n.saturating_add((item == *wanted).into()))
-}
-
-/// Whether `a` and `b` hold the same items, each as often, in any order.
-pub(super) fn same_items<T: PartialEq>(
-    a: impl Iterator<Item = T> + Clone,
-    b: impl Iterator<Item = T> + Clone,
-) -> bool {
-    a.clone().eq(b.clone())
-        || a.clone()
-            .chain(b.clone())
-            .all(|item| occurrences(a.clone(), &item) == occurrences(b.clone(), &item))
-}
-
-/// The classes of `events`.
-pub(super) fn classes<E: Event>(events: &Set<E>) -> impl Iterator<Item = Class> + Clone + '_ {
-    events.iter().map(|event| event.class())
+/// [`Iterator::count`], which could panic.
+pub(super) fn count<T>(items: impl Iterator<Item = T>) -> usize {
+    items.fold(0, |count, _| count.saturating_add(1))
 }

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! From counters to owners.
+//!
+//! When an RMID changes hands, one reading is both the old owners' final delta and the new owners'
+//! baseline, so no byte falls between.
+
+use super::{
+    domain::Locked,
+    interface::{Credit, Kind, Machine, Note, Owner, Rmid},
+    meter,
+    pool::State,
+};
+use core::{iter, mem, num::NonZeroU64};
+
+impl Credit {
+    /// The part of one of `cpus` CPUs. The first gets what does not divide evenly.
+    fn split(self, cpus: NonZeroU64, is_first: bool) -> Self {
+        let part = |whole: u64| match is_first {
+            true => (whole / cpus).saturating_add(whole % cpus),
+            false => whole / cpus,
+        };
+        Self {
+            bytes: self.bytes.map(part),
+            ns: part(self.ns).max(self.ns.min(1)),
+        }
+    }
+}
+
+impl<M: Machine> Locked<'_, M> {
+    /// Whether a CPU has carried `rmid` since it was last read.
+    pub(super) fn is_unsettled(&self, rmid: Rmid) -> bool {
+        self.directory.carriers(rmid) > 0
+            || (self.pool).is(rmid, |r| r.carried != self.directory.carried_time(rmid, 0))
+    }
+
+    /// Reads the counters of `rmid`, and credits its owners and its resctrl group.
+    pub(super) fn settle(&mut self, rmid: Rmid) -> Option<()> {
+        let (machine, limits, now) = (self.machine, self.limits, self.machine.now());
+        let record = self.pool.get_mut(rmid)?;
+        // The time comes first. Whatever is carried after it makes the RMID unsettled again.
+        let ns = (record.carried).advance(self.directory.carried_time(rmid, now));
+        let age = now.saturating_sub(mem::replace(&mut record.read_at, now));
+
+        let (mut gains, mut most) = ([None; 2], 0);
+        let meters = iter::zip(Kind::BANDWIDTH, &mut record.meters);
+        for ((kind, meter), gain) in meters.zip(&mut gains) {
+            if limits.kinds & kind.bit() != 0 {
+                *gain = meter.advance(machine, limits, rmid, kind, age);
+            }
+            if let Some(bytes @ 1..) = *gain {
+                machine.credit_group(record.group, kind, bytes);
+                most = most.max(bytes);
+            }
+        }
+        let (state, is_owned) = (record.state, record.is_owned());
+        let (recent, doubtful) = (record.recent, most.min(record.doubt));
+        record.doubt = record.doubt.saturating_sub(doubtful);
+
+        let visitors = self.take_visitors(rmid)?;
+        if !is_owned {
+            return Some(());
+        }
+        if doubtful > 0 {
+            machine.note(Note::InDoubt(doubtful));
+        }
+        if most > 0 {
+            self.pool.set_recent(rmid, recent.saturating_add(most));
+            self.pool.set_state(rmid, state);
+        }
+        for (kind, bytes) in iter::zip(Kind::BANDWIDTH, gains) {
+            self.credit(rmid, visitors, kind, Credit { bytes, ns });
+        }
+        if self.pool.get(rmid)?.occupancy_key != 0 {
+            let level = meter::occupancy(machine, limits, rmid);
+            let bytes = level.map(|_| 0);
+            self.credit(rmid, visitors, Kind::Occupancy, Credit { bytes, ns });
+            self.report_occupancy(rmid, level?, ns > 0);
+        }
+        Some(())
+    }
+
+    /// Lists the CPUs that have carried `rmid` since the last call, or else the last that did.
+    /// Returns how many there are.
+    fn take_visitors(&mut self, rmid: Rmid) -> Option<usize> {
+        let (mut places, mut count) = (self.pool.visitors.iter_mut(), 0usize);
+        self.directory.take_visits(rmid, |cpu| {
+            if let Some(place) = places.next() {
+                *place = cpu;
+                count = count.saturating_add(1);
+            }
+        });
+        match count {
+            0 => *self.pool.visitors.first_mut()? = self.pool.get(rmid)?.last_cpu,
+            _ => self.pool.get_mut(rmid)?.last_cpu = *self.pool.visitors.first()?,
+        }
+        Some(count.max(1))
+    }
+
+    fn credit(&self, rmid: Rmid, visitors: usize, kind: Kind, credit: Credit) -> Option<()> {
+        let is_late = credit.ns == 0;
+        if is_late && credit.bytes.unwrap_or(0) == 0 {
+            return Some(());
+        }
+        let owners = self.pool.get(rmid)?.owners.iter();
+        for &owner in owners.filter(|owner| owner.label().has(kind)) {
+            let cpus = match owner.label().has_one_count {
+                true => 1,
+                false => visitors,
+            };
+            let parts = NonZeroU64::new(cpus as u64)?;
+            for (place, &cpu) in self.pool.visitors.get(..cpus)?.iter().enumerate() {
+                let cpu = self.pool.cpu_id(cpu)?;
+                if !is_late || owner.is_enabled(cpu) {
+                    owner.credit(cpu, kind, credit.split(parts, place == 0));
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// Tells the owners of `rmid` its occupancy, on one CPU, so that their sum over all is right.
+    pub(super) fn report_occupancy(&mut self, rmid: Rmid, level: u64, has_run: bool) -> Option<()> {
+        let record = self.pool.get(rmid)?;
+        let can_report = |cpu| record.watchers().all(|owner| owner.is_enabled(cpu));
+        let (old, last) = (record.reporter, self.pool.cpu_id(record.last_cpu)?);
+        let new = match !can_report(old) && can_report(last) {
+            true => last,
+            false => old,
+        };
+        for owner in record.watchers() {
+            let publish = has_run || owner.is_enabled(new);
+            if new == old {
+                owner.replace_occupancy(old, record.occupancy, level, publish);
+            } else {
+                owner.replace_occupancy(old, record.occupancy, 0, true);
+                owner.replace_occupancy(new, 0, level, publish);
+            }
+        }
+        let record = self.pool.get_mut(rmid)?;
+        (record.occupancy, record.reporter) = (level, new);
+        Some(())
+    }
+
+    /// What the poller does for an RMID that has owners.
+    pub(super) fn poll_rmid(&mut self, rmid: Rmid) -> Option<()> {
+        self.pool.set_recent(rmid, self.pool.get(rmid)?.recent / 2);
+        self.settle(rmid);
+
+        let record = self.pool.get(rmid)?;
+        let has_drained = record.occupancy_key != 0 && record.occupancy == 0;
+        if record.state == State::Retired && has_drained && !self.is_unsettled(rmid) {
+            self.vacate(rmid);
+        }
+        Some(())
+    }
+}
