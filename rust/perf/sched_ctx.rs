@@ -178,6 +178,24 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
         unsafe { bindings::perf_hook_group_sched_out(group.as_ptr()) }
     }
 
+    fn is_lazy(&self) -> bool {
+        let ours = kernel::module::this_module::<crate::LocalModule>().as_ptr();
+        let pmu = field!(self.epc, pmu);
+        // SAFETY: A PMU outlives its contexts. This module has only the one.
+        cfg!(CONFIG_X86_CPU_RESCTRL) && unsafe { (*pmu).module }.cast() == ours
+    }
+
+    fn replace(&self, old: Leader<'a>, new: Leader<'a>) -> bool {
+        #[cfg(CONFIG_X86_CPU_RESCTRL)]
+        // SAFETY: The groups are valid and their context locked. The core checks the rest.
+        return unsafe { bindings::perf_lazy_replace(old.as_ptr(), new.as_ptr()) };
+        #[cfg(not(CONFIG_X86_CPU_RESCTRL))]
+        {
+            let _ = (old, new);
+            false
+        }
+    }
+
     fn subscribe(&self, group: Leader<'a>) -> bool {
         // SAFETY: The group is valid and its context locked. The core checks the rest.
         unsafe { bindings::perf_hook_group_subscribe(group.as_ptr()) }

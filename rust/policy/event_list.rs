@@ -91,9 +91,9 @@ impl Event {
         Some(Self { attr, name })
     }
 
-    /// `word` is in lower case, with hyphens. It may lack the last slash, or the PMU's name too.
+    /// `word` is in lower case, with hyphens. It may lack the last slash.
     fn of_bandwidth(word: &[u8]) -> Option<Self> {
-        let word = word.strip_prefix(b"rust-rdt/").unwrap_or(word);
+        let word = word.strip_prefix(b"rust-rdt/")?;
         let (known, which) = match word.strip_suffix(b"/").unwrap_or(word) {
             b"total-bytes" => BANDWIDTH[0],
             b"local-bytes" => BANDWIDTH[1],

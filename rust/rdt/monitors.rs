@@ -89,7 +89,8 @@ impl Monitors {
         let cpus = iter::zip(&self.caches, &self.registry.on_cpu);
         let its = cpus.filter(|(cache, _)| cache.is_some_and(|it| it.id == domain.machine.id));
         Demand {
-            on_cpus: its.fold(0, |sum, (_, &subjects)| sum.saturating_add(subjects)),
+            on_cpus: its.clone().map(|(_, &it)| it).fold(0, usize::saturating_add),
+            cpus: its.map(|(_, &it)| it.min(1)).fold(0, usize::saturating_add),
             anywhere: self.registry.anywhere.saturating_add(self.cgroups),
         }
     }

@@ -31,6 +31,7 @@ const OPS: bindings::rust_perf_rdt_ops = bindings::rust_perf_rdt_ops {
         opened: Some(opened),
         settle: Some(settle),
         switched: Some(switched),
+        replace: Some(replace),
     },
     cpu_online: Some(cpu_online),
     cpu_offline: Some(cpu_offline),
@@ -190,6 +191,21 @@ unsafe extern "C" fn del(raw: *mut perf_event, _flags: c_int) {
         if is_mapped {
             bindings::perf_event_update_userpage(raw);
         }
+    }
+}
+
+/// # Safety
+///
+/// Only for perf to call.
+unsafe extern "C" fn replace(from: *mut perf_event, to: *mut perf_event, now: u64) -> bool {
+    // SAFETY: This stands for the `del` and `add` of two of our events, with interrupts off.
+    unsafe {
+        let (from, to) = (Event::of(from), Event::of(to));
+        let (Some(old), Some(new), false) = (from.owner(), to.owner(), from.is_eager()) else {
+            return false;
+        };
+        to.start();
+        local::with(|cpu, domain| cpu.replace(domain, old, new, now)) == Some(Some(()))
     }
 }
 

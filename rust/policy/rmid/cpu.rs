@@ -22,18 +22,36 @@ const STRICT_NS: u64 = POLL_INTERVAL_MS as u64 * 1_000_000;
 struct Entry<O> {
     owner: O,
     is_pinned: bool,
-    /// Whether it has had an RMID since the last report, as far as that matters to `blind_ns`.
-    was_measured: bool,
-    /// For how long it has had none.
+    /// For how long it has had no RMID since the last report.
     blind_ns: u64,
+    /// [`Sightings::of`] its owner, while it has had none for all of that time.
+    sightings: u32,
 }
 
-impl<O> Entry<O> {
+/// How many commits have found an RMID for bandwidth, and how many for occupancy. They wrap.
+#[derive(Clone, Copy, Default)]
+struct Sightings([u32; 2]);
+
+impl Sightings {
     #[inline]
-    fn take_gap(&mut self) -> Gap {
-        let was_measured = mem::take(&mut self.was_measured);
-        match mem::take(&mut self.blind_ns) {
-            1.. if !was_measured => Gap::Whole,
+    fn of(self, owner: impl Owner) -> u32 {
+        self.0[usize::from(owner.label().has(Kind::Occupancy))]
+    }
+
+    /// Counts a commit that has found none for the kinds in `blind`.
+    #[inline]
+    fn add(&mut self, blind: u32) {
+        let [bandwidth, occupancy] = &mut self.0;
+        *bandwidth = bandwidth.wrapping_add((blind & !Kind::Occupancy.bit() == 0).into());
+        *occupancy = occupancy.wrapping_add((blind == 0).into());
+    }
+}
+
+impl<O: Owner> Entry<O> {
+    #[inline]
+    fn gap(&self, sightings: Sightings) -> Gap {
+        match self.blind_ns {
+            1.. if self.sightings == sightings.of(self.owner) => Gap::Whole,
             ns => Gap::Part(ns),
         }
     }
@@ -53,6 +71,9 @@ pub struct Cpu<O> {
     /// The [`Kind::bit`] of what its owners want and that does not count for them, and since when.
     blind: u32,
     blind_since: u64,
+    sightings: Sightings,
+    /// The time of this batch, or 0 if the clock must be read.
+    now: u64,
     /// Whether there is anything to commit.
     has_changed: bool,
     /// It has been promised its turn in this batch.
@@ -74,6 +95,8 @@ impl<O: Owner> Cpu<O> {
             rmid: Rmid::NONE,
             blind: 0,
             blind_since: 0,
+            sightings: Sightings::default(),
+            now: 0,
             has_changed: false,
             is_admitted: false,
             strict_until: None,
@@ -150,7 +173,7 @@ impl<O: Owner> Cpu<O> {
         is_pinned: bool,
     ) -> bool {
         self.begin(domain);
-        let must_ask = self.strict_until.is_some() || domain.directory.has_waiters.load(Relaxed);
+        let must_ask = self.must_ask(domain);
         if self.entries.len() >= MAX_EVENTS || must_ask && !self.ask(domain, owner, is_pinned) {
             domain.machine.note(Note::Refused);
             return false;
@@ -158,14 +181,15 @@ impl<O: Owner> Cpu<O> {
         self.entries.push(Entry {
             owner,
             is_pinned,
-            was_measured: false,
             blind_ns: 0,
+            sightings: self.sightings.of(owner),
         });
         true
     }
 
     /// Whether `owner` can expect an RMID. One that must wait for its turn is queued.
     #[cold]
+    #[inline(never)]
     fn ask<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>, owner: O, pinned: bool) -> bool {
         domain.lock(|locked| {
             self.strict_until = self.strict_until.filter(|&until| locked.now < until);
@@ -208,7 +232,32 @@ impl<O: Owner> Cpu<O> {
     pub fn del<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>, owner: O) -> Gap {
         self.begin(domain);
         let entry = self.entries.remove(|entry| entry.owner == owner);
-        entry.map_or(Gap::Part(0), |mut entry| entry.take_gap())
+        entry.map_or(Gap::Part(0), |entry| entry.gap(self.sightings))
+    }
+
+    /// [`Cpu::del`] and [`Cpu::add`] of two that are not pinned, at the time `now`, unless either
+    /// would have anything to say.
+    #[inline]
+    pub fn replace<M: Machine<Owner = O>>(
+        &mut self,
+        domain: &Domain<M>,
+        old: O,
+        new: O,
+        now: u64,
+    ) -> Option<()> {
+        if self.is_blind() || self.must_ask(domain) {
+            return None;
+        }
+        let entry = self.entries.iter_mut().find(|entry| entry.owner == old);
+        let entry = entry.filter(|entry| entry.blind_ns == 0)?;
+        (entry.owner, entry.sightings) = (new, self.sightings.of(new));
+        (self.has_changed, self.now) = (true, now);
+        Some(())
+    }
+
+    #[inline]
+    fn must_ask<M: Machine<Owner = O>>(&self, domain: &Domain<M>) -> bool {
+        self.strict_until.is_some() || domain.directory.has_waiters.load(Relaxed)
     }
 
     /// Says which cgroup's totals are active.
@@ -229,6 +278,7 @@ impl<O: Owner> Cpu<O> {
     }
 
     /// Brings the counts of all its owners up to date.
+    #[inline(never)]
     pub fn settle<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>) {
         if self.rmid != Rmid::NONE {
             domain.lock(|locked| locked.settle(self.rmid));
@@ -243,8 +293,9 @@ impl<O: Owner> Cpu<O> {
         let has_rmid = owner.label().kinds & self.blind == 0;
         let entry = self.entries.iter_mut().find(|entry| entry.owner == owner);
         entry.map_or(Gap::Part(0), |entry| {
-            let gap = entry.take_gap();
-            entry.was_measured = has_rmid;
+            let gap = entry.gap(self.sightings);
+            entry.blind_ns = 0;
+            entry.sightings = self.sightings.of(owner).wrapping_sub(has_rmid.into());
             gap
         })
     }
@@ -255,22 +306,31 @@ impl<O: Owner> Cpu<O> {
         if !mem::take(&mut self.has_changed) {
             return;
         }
-        if self.commit_without_lock(domain).is_none() {
-            domain.lock(|locked| self.commit_locked(locked));
-        }
-        self.is_admitted = false;
-        for entry in self.entries.iter_mut() {
-            entry.was_measured |= self.blind == 0 || entry.owner.label().kinds & self.blind == 0;
+        let now = match mem::take(&mut self.now) {
+            0 => domain.machine.now(),
+            known => known,
+        };
+        match self.commit_without_lock(domain, now) {
+            Some(()) => self.sightings.add(0),
+            None => self.commit_slowly(domain),
         }
     }
 
+    #[cold]
+    #[inline(never)]
+    fn commit_slowly<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>) {
+        domain.lock(|locked| self.commit_locked(locked));
+        self.is_admitted = false;
+        self.sightings.add(self.blind);
+    }
+
     #[inline]
-    fn commit_without_lock<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>) -> Option<()> {
+    fn commit_without_lock<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>, now: u64) -> Option<()> {
         let directory = &domain.directory;
         if self.is_offline || self.is_admitted || directory.has_waiters.load(Relaxed) {
             return None;
         }
-        let (summary, now) = (Summary::of(self.owners()), domain.machine.now());
+        let summary = Summary::of(self.owners());
         let find = |cpu| -> Option<(Rmid, Key)> {
             let key = summary.key(self.group, cpu);
             Some((directory.find(key)?, key))
@@ -294,7 +354,6 @@ impl<O: Owner> Cpu<O> {
         Some(())
     }
 
-    #[cold]
     fn commit_locked<M: Machine<Owner = O>>(&mut self, locked: &mut Locked<'_, M>) {
         // It stays in the register, so the events that stay active miss nothing. Nobody can take
         // it meanwhile without the lock.

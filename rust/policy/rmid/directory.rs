@@ -65,11 +65,11 @@ struct Carried(AtomicU16);
 pub(super) struct CarriedTime(u64);
 
 impl CarriedTime {
-    /// Moves on to `now`, and returns how far that is. It stays if clocks that disagree put it back.
+    /// Moves on to `now`, and returns how far that is. Clocks that disagree can put it back, but
+    /// even then the RMID has been carried.
     pub(super) fn advance(&mut self, now: Self) -> u64 {
-        let ahead = u64::try_from(now.0.wrapping_sub(self.0) as i64).unwrap_or(0);
-        self.0 = self.0.wrapping_add(ahead);
-        ahead >> CPU_BITS
+        let before = core::mem::replace(self, now);
+        u64::try_from(now.0.wrapping_sub(before.0) as i64).map_or(1, |ahead| ahead >> CPU_BITS)
     }
 }
 

@@ -272,8 +272,8 @@ impl<M: Machine> Locked<'_, M> {
 
     /// One RMID for each CPU that can have something to watch.
     pub(super) fn needs_for_bandwidth(&self) -> usize {
-        let Demand { on_cpus, anywhere } = self.pool.demand;
-        on_cpus.saturating_add(anywhere).min(self.pool.online)
+        let Demand { cpus, anywhere, .. } = self.pool.demand;
+        cpus.saturating_add(anywhere).min(self.pool.online)
     }
 
     fn needs_polling(&self) -> bool {

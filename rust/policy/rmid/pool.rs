@@ -129,6 +129,8 @@ struct Queue {
 pub struct Demand {
     /// For each CPU of the domain, how many subjects are watched there, summed.
     pub on_cpus: usize,
+    /// How many CPUs have any.
+    pub cpus: usize,
     /// Subjects whose owners have one count for all CPUs.
     pub anywhere: usize,
 }

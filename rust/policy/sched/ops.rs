@@ -111,6 +111,11 @@ pub trait PmuOps<'a> {
     /// Takes a group off the PMU, if it is on. Any member that has a disable pending is then off,
     /// the leader too. After the CPU's last enabled cgroup event, no cgroup counts as running.
     fn group_sched_out(&self, group: Self::Group);
+    /// Whether the PMU has RMIDs in place of counters.
+    fn is_lazy(&self) -> bool;
+    /// In a cgroup switch on such a PMU, tries to take the flexible group `old` off and put `new` on,
+    /// both or neither. It needs no batch.
+    fn replace(&self, old: Self::Group, new: Self::Group) -> bool;
     /// Puts an inactive group on the counters of its kinds, if they are all running and its enabled
     /// members may share.
     fn subscribe(&self, group: Self::Group) -> bool;

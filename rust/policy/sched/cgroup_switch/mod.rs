@@ -5,7 +5,7 @@
 //! The core has already stopped the old cgroups' residents and resumed the new ones'. There are
 //! three ways on from there, and each can start from whatever the one before has left:
 //!
-//! 1. Nothing more, if the [`settled`] records say so.
+//! 1. Nothing more, if the [`settled`] records say so. On `rust_rdt`, [`replace`] event by event.
 //! 2. [`exchange`] the two cgroups' other groups. While groups wait, [`follow`] the kinds that are
 //!    running, or [`rearrange`]: work out what the full switch would place, and apply the difference.
 //! 3. The full switch: take everything off, and walk the queues.
@@ -13,6 +13,7 @@
 mod change;
 mod exchange;
 mod follow;
+mod replace;
 mod settled;
 
 use super::{
@@ -34,6 +35,7 @@ use change::rearrange;
 use core::cell::Cell;
 use exchange::exchange;
 use follow::follow;
+use replace::replace;
 
 /// A cgroup that stops or starts running on this CPU.
 pub struct Cgroup<'a, G> {
@@ -80,7 +82,9 @@ pub fn switch<'a, C: PmuOps<'a>>(
 ) -> Stat {
     ctx.count(Stat::SchedIns, 1);
     ctx.count(Stat::CgroupSwitches, 1);
-    if settled::suffices(ctx, leaving, arriving.clone()) {
+    if ctx.slots().is_none() && ctx.is_lazy() && replace(ctx, arriving.clone())
+        || settled::suffices(ctx, leaving, arriving.clone())
+    {
         ctx.count(Stat::CgroupSwitchesFast, 1);
         return Stat::CgroupSwitchesFast;
     }

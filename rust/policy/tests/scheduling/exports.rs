@@ -149,6 +149,14 @@ impl PmuOps<'static> for Epc {
         self.may_add.get()
     }
 
+    fn is_lazy(&self) -> bool {
+        false
+    }
+
+    fn replace(&self, _: Self::Group, _: Self::Group) -> bool {
+        unreachable!("the modelled PMU has counters")
+    }
+
     fn batch<R>(&self, work: impl FnOnce() -> R) -> R {
         let result = self.machine.with_pmu_disabled(work);
         if !self.machine.is_paused() {
