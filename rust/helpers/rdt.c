@@ -81,11 +81,9 @@ void rust_perf_rdt_tag(u32 rmid)
 	struct msr assoc;
 
 	lockdep_assert_irqs_disabled();
-	rdmsrq(MSR_IA32_PQR_ASSOC, assoc.q);
-	if (assoc.l != rmid) {
-		assoc.l = rmid;
-		wrmsrq(MSR_IA32_PQR_ASSOC, assoc.q);
-	}
+	assoc.q = native_rdmsrq(MSR_IA32_PQR_ASSOC);
+	if (assoc.l != rmid)
+		native_wrmsr(MSR_IA32_PQR_ASSOC, rmid, assoc.h);
 }
 
 u32 rust_perf_rdt_current_group(void)

@@ -104,6 +104,12 @@ pub(super) unsafe fn commit(cpu: &mut Cpu, domain: &Domain) {
 /// Ends the batch of `cpu`, which runs for the resctrl group with `rmid`.
 #[inline(never)]
 pub(super) fn commit_for(cpu: &mut Cpu, domain: &Domain, rmid: u32) {
+    commit_in_switch(cpu, domain, rmid);
+}
+
+/// [`commit_for`], without the cost of a call.
+#[inline(always)]
+pub(super) fn commit_in_switch(cpu: &mut Cpu, domain: &Domain, rmid: u32) {
     cpu.set_group(domain, group(rmid));
     cpu.commit(domain);
 }

@@ -266,7 +266,7 @@ unsafe extern "C" fn switched(next: *mut task_struct) {
     // SAFETY: Perf calls this with interrupts off, and the task is about to run.
     unsafe {
         let group = bindings::resctrl_loan_group_of(next);
-        local::with(|cpu, domain| local::commit_for(cpu, domain, group));
+        local::with(|cpu, domain| local::commit_in_switch(cpu, domain, group));
     }
 }
 

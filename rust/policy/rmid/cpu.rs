@@ -24,8 +24,8 @@ struct Entry<O> {
     is_pinned: bool,
     /// For how long it has had no RMID since the last report.
     blind_ns: u64,
-    /// [`Sightings::of`] its owner, while it has had none for all of that time.
-    sightings: u32,
+    /// The CPU's at the last report. Those of its kind stay so while it has none.
+    sightings: Sightings,
 }
 
 /// How many commits have found an RMID for bandwidth, and how many for occupancy. They wrap.
@@ -51,7 +51,7 @@ impl<O: Owner> Entry<O> {
     #[inline]
     fn gap(&self, sightings: Sightings) -> Gap {
         match self.blind_ns {
-            1.. if self.sightings == sightings.of(self.owner) => Gap::Whole,
+            1.. if self.sightings.of(self.owner) == sightings.of(self.owner) => Gap::Whole,
             ns => Gap::Part(ns),
         }
     }
@@ -182,7 +182,7 @@ impl<O: Owner> Cpu<O> {
             owner,
             is_pinned,
             blind_ns: 0,
-            sightings: self.sightings.of(owner),
+            sightings: self.sightings,
         });
         true
     }
@@ -248,9 +248,9 @@ impl<O: Owner> Cpu<O> {
         if self.is_blind() || self.must_ask(domain) {
             return None;
         }
-        let entry = self.entries.iter_mut().find(|entry| entry.owner == old);
+        let entry = self.entries.find(|entry| entry.owner == old);
         let entry = entry.filter(|entry| entry.blind_ns == 0)?;
-        (entry.owner, entry.sightings) = (new, self.sightings.of(new));
+        (entry.owner, entry.sightings) = (new, self.sightings);
         (self.has_changed, self.now) = (true, now);
         Some(())
     }
@@ -272,7 +272,8 @@ impl<O: Owner> Cpu<O> {
     /// Says which resctrl group it runs for.
     #[inline]
     pub fn set_group<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>, group: Rmid) {
-        if mem::replace(&mut self.group, group) != group {
+        if self.group != group {
+            self.group = group;
             self.retry(domain);
         }
     }
@@ -290,18 +291,18 @@ impl<O: Owner> Cpu<O> {
         if self.is_blind() && !self.has_changed {
             self.note_blind_time(domain.machine.now());
         }
-        let has_rmid = owner.label().kinds & self.blind == 0;
-        let entry = self.entries.iter_mut().find(|entry| entry.owner == owner);
+        let entry = self.entries.find(|entry| entry.owner == owner);
         entry.map_or(Gap::Part(0), |entry| {
             let gap = entry.gap(self.sightings);
-            entry.blind_ns = 0;
-            entry.sightings = self.sightings.of(owner).wrapping_sub(has_rmid.into());
+            (entry.blind_ns, entry.sightings) = (0, self.sightings);
+            // What it has now counts for the next report too.
+            self.sightings.add(self.blind);
             gap
         })
     }
 
     /// Ends a batch: the CPU gets the RMID of its target.
-    #[inline]
+    #[inline(always)]
     pub fn commit<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>) {
         if !mem::take(&mut self.has_changed) {
             return;
@@ -324,10 +325,10 @@ impl<O: Owner> Cpu<O> {
         self.sightings.add(self.blind);
     }
 
-    #[inline]
+    #[inline(always)]
     fn commit_without_lock<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>, now: u64) -> Option<()> {
         let directory = &domain.directory;
-        if self.is_offline || self.is_admitted || directory.has_waiters.load(Relaxed) {
+        if (self.is_offline | self.is_admitted) || directory.has_waiters.load(Relaxed) {
             return None;
         }
         let summary = Summary::of(self.owners());
@@ -339,7 +340,7 @@ impl<O: Owner> Cpu<O> {
         if summary.kinds == 0 {
             directory.carry_none(self.index);
         } else {
-            let may_share = summary.always_shares() || directory.is_sharing.load(Relaxed);
+            let may_share = directory.is_sharing.load(Relaxed) || summary.always_shares();
             let shared = may_share.then(|| find(None)).flatten();
             let key;
             (rmid, key) = shared.or_else(|| find(Some(self.index)))?;

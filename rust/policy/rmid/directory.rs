@@ -126,11 +126,12 @@ impl<M: Machine> Directory<M> {
     pub(super) fn find(&self, key: Key) -> Option<Rmid> {
         let mut rmid = Rmid(self.head(key)?.load(Relaxed));
         for _ in 0..self.slots.len() {
-            let slot = self.slot(rmid).filter(|_| rmid != Rmid::NONE)?;
+            // That of `Rmid::NONE` has no key.
+            let slot = self.slot(rmid)?;
             if slot.key.load(Relaxed) == key.exact {
                 return Some(rmid);
             }
-            rmid = Rmid(slot.next.load(Relaxed));
+            rmid = Some(Rmid(slot.next.load(Relaxed))).filter(|&it| it != Rmid::NONE)?;
         }
         None
     }

@@ -7,17 +7,18 @@ use super::interface::MAX_EVENTS;
 /// A CPU's events, and the totals of its cgroup.
 const CAPACITY: usize = MAX_EVENTS + 1;
 
-/// Up to [`CAPACITY`] items. The first `len` places are filled.
+/// Up to [`CAPACITY`] items, in the first `len` places. The others hold copies of earlier ones.
 pub(super) struct Set<T> {
     len: usize,
-    items: [Option<T>; CAPACITY],
+    /// `None` until there has been an item to fill it with.
+    items: Option<[T; CAPACITY]>,
 }
 
 impl<T: Copy> Set<T> {
     pub(super) const fn new() -> Self {
         Self {
             len: 0,
-            items: [None; CAPACITY],
+            items: None,
         }
     }
 
@@ -29,21 +30,35 @@ impl<T: Copy> Set<T> {
         self.len
     }
 
+    #[inline]
     pub(super) fn iter(&self) -> impl Iterator<Item = &T> + Clone {
-        let filled = self.items.get(..self.len).unwrap_or_default();
-        filled.iter().filter_map(Option::as_ref)
+        match &self.items {
+            Some(items) if self.len <= CAPACITY => items[..self.len].iter(),
+            _ => [].iter(),
+        }
+    }
+
+    #[inline]
+    fn filled(&mut self) -> Option<&mut [T]> {
+        self.items.as_mut()?.get_mut(..self.len)
     }
 
     pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        let filled = self.items.get_mut(..self.len).unwrap_or_default();
-        filled.iter_mut().filter_map(Option::as_mut)
+        self.filled().unwrap_or_default().iter_mut()
+    }
+
+    #[inline]
+    pub(super) fn find(&mut self, matches: impl Fn(&T) -> bool) -> Option<&mut T> {
+        self.filled()?.iter_mut().find(|item| matches(item))
     }
 
     /// Does nothing if the set is full.
+    #[inline]
     pub(super) fn push(&mut self, item: T) {
-        if let Some(place) = self.items.get_mut(self.len) {
-            *place = Some(item);
-            self.len = self.len.saturating_add(1);
+        let items = self.items.get_or_insert_with(|| [item; CAPACITY]);
+        if let Some(place) = items.get_mut(self.len) {
+            *place = item;
+            self.len = self.len.wrapping_add(1);
         }
     }
 
@@ -58,13 +73,11 @@ impl<T: Copy> Set<T> {
     }
 
     /// Removes one item that `matches`.
+    #[inline]
     pub(super) fn remove(&mut self, matches: impl Fn(&T) -> bool) -> Option<T> {
-        let (last, rest) = self.items.get_mut(..self.len)?.split_last_mut()?;
-        let removed = match rest.iter_mut().flatten().find(|item| matches(item)) {
-            Some(item) => core::mem::replace(item, (*last)?),
-            None => last.filter(matches)?,
-        };
-        self.len = self.len.saturating_sub(1);
+        let last = *self.filled()?.last()?;
+        let removed = core::mem::replace(self.find(matches)?, last);
+        self.len = self.len.wrapping_sub(1);
         Some(removed)
     }
 }
