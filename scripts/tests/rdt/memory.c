@@ -5,6 +5,13 @@
 /* 128 bytes for each of those. The module's files and per-CPU data take less. */
 #define LIMIT	(512 * KIB)
 
+/* Modules' code and data. The kernel takes room for code in steps of 2 MiB. */
+static long bytes_for_modules(void)
+{
+	return atol(run_shell("awk '/execmem_alloc/ { n += $2 - 4096 } END { print n + 0 }' "
+			      "/proc/vmallocinfo", NULL));
+}
+
 static long bytes_in_use(void)
 {
 	char *meminfo;
@@ -12,7 +19,7 @@ static long bytes_in_use(void)
 	sleep_ns(SECOND);
 	meminfo = file_read("/proc/meminfo");
 	return KIB * (atol(text_field(meminfo, "SUnreclaim")) + atol(text_field(meminfo, "Percpu")) +
-		      atol(text_field(meminfo, "VmallocUsed")));
+		      atol(text_field(meminfo, "VmallocUsed"))) - bytes_for_modules();
 }
 
 TEST(unused_rmids_take_no_memory, .tag = "amd-many", .modes = MANUAL)
@@ -24,7 +31,7 @@ TEST(unused_rmids_take_no_memory, .tag = "amd-many", .modes = MANUAL)
 	unloaded = bytes_in_use();
 	module_load("");
 	loaded = bytes_in_use();
-	by_load = loaded - unloaded - atol(file_read("/sys/module/rust_perf/coresize"));
+	by_load = loaded - unloaded;
 
 	fd = event_open(rdt_event(TOTAL), SELF, -1);
 	model_rdt_traffic(100, 0);
@@ -32,8 +39,7 @@ TEST(unused_rmids_take_no_memory, .tag = "amd-many", .modes = MANUAL)
 	note("the load took %ld KiB beside its code, the first event %ld KiB",
 	     by_load / KIB, by_event / KIB);
 	CHECK_LT(by_load, LIMIT);
-	/* This includes resctrl's own table of the RMIDs. */
-	CHECK_LT(by_event, 2 * LIMIT);
+	CHECK_LT(by_event, LIMIT);
 	CHECK_EXACT(event_read(fd), 100);
 	module_prove("rmids_assigned");
 }
