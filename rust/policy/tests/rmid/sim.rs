@@ -1,281 +1,190 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! One L3 domain's hardware, and just enough of perf, to drive the RMID pool.
+//! Just enough of perf and of `rust/rdt` to drive one domain.
 
-use policy::rmid::*;
-use std::{
-    cell::{Cell, RefCell},
-    collections::{BTreeSet, VecDeque},
-    rc::Rc,
-};
+pub use crate::{family::*, hardware::limits, machine::*};
+pub use policy::rmid::*;
+pub use std::sync::atomic::Ordering::Relaxed;
+use std::{collections::BTreeSet, iter, mem, sync::MutexGuard};
 
-pub const MS: u64 = 1_000_000;
+const KICK_NS: u64 = 1000;
 
-pub struct Record {
-    id: u64,
-    class: Class,
-    parent: Option<Ev>,
-    pub count: Cell<u64>,
-    pub enabled: Cell<bool>,
-    pub pinned: Cell<bool>,
-    /// The time reported as unmeasured; `u64::MAX` once a whole period was.
-    pub blind_ns: Cell<u64>,
-    /// What perf would have taken out of its running time for that.
-    pub discounted_ns: Cell<u64>,
-    /// When it was last added or read. No report reaches further back.
-    reported_at: Cell<u64>,
-    occupancy: Cell<u64>,
-    closed: Cell<bool>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Ev(pub &'static Record);
-
-impl Ev {
-    fn open(self) -> &'static Record {
-        assert!(!self.0.closed.get(), "the pool used a forgotten event");
-        self.0
-    }
-
-    pub fn count(self) -> u64 {
-        self.0.count.get()
-    }
-
-    fn note_gap(self, gap: Gap, now: u64) {
-        let ns = match gap {
-            Gap::Part(ns) => ns,
-            Gap::Whole => u64::MAX,
-        };
-        self.0
-            .blind_ns
-            .set(self.0.blind_ns.get().saturating_add(ns));
-        let discount = ns.min(now - self.0.reported_at.replace(now));
-        self.0
-            .discounted_ns
-            .set(self.0.discounted_ns.get() + discount);
-    }
-}
-
-impl PartialEq for Ev {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.0, other.0)
-    }
-}
-
-impl Event for Ev {
-    fn account(self) -> Self {
-        self.open().parent.unwrap_or(self)
-    }
-    fn id(self) -> u64 {
-        self.open().id
-    }
-    fn class(self) -> Class {
-        self.open().class
-    }
-    fn is_enabled(self) -> bool {
-        self.open().enabled.get()
-    }
-    fn is_pinned(self) -> bool {
-        self.open().pinned.get()
-    }
-    fn add_bytes(self, bytes: u64) {
-        self.open().count.set(self.count() + bytes);
-    }
-    fn replace_occupancy(self, old: u64, new: u64, publish: bool) {
-        let sum = self.open().occupancy.get() + new - old;
-        self.0.occupancy.set(sum);
-        if publish {
-            self.0.count.set(sum);
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Hardware {
-    pub now: u64,
-    /// Occupancy, total and local units of each RMID.
-    pub counters: Vec<[u64; 3]>,
-    pub tags: Vec<Rmid>,
-    /// Answers that take the place of the next readings.
-    pub faults: VecDeque<Reading>,
-    pub recycled: u64,
-    width: u32,
-    running: usize,
-    kicked: BTreeSet<u32>,
-}
-
-pub struct Cache(Rc<RefCell<Hardware>>);
-
-impl Machine for Cache {
-    type Event = Ev;
-    type Array<T> = Vec<T>;
-
-    fn array<T>(len: usize, item: impl FnMut() -> T) -> Option<Vec<T>> {
-        Some(std::iter::repeat_with(item).take(len).collect())
-    }
-    fn now(&self) -> u64 {
-        self.0.borrow().now
-    }
-    fn read(&self, rmid: Rmid, kind: Kind) -> Reading {
-        assert_ne!(rmid, Rmid::NONE, "read without an RMID");
-        let mut hw = self.0.borrow_mut();
-        let value = hw.counters[usize::from(rmid.0)][kind as usize - 1];
-        let value = match kind {
-            Kind::Occupancy => value,
-            _ => value % (1 << hw.width),
-        };
-        hw.faults.pop_front().unwrap_or(Reading::Value(value))
-    }
-    fn tag(&self, rmid: Rmid) {
-        let hw = &mut *self.0.borrow_mut();
-        assert!(usize::from(rmid.0) < hw.counters.len());
-        hw.tags[hw.running] = rmid;
-    }
-    fn kick(&self, cpu: u32) {
-        self.0.borrow_mut().kicked.insert(cpu);
-    }
-    fn note(&self, _: Note) {}
-    fn recycled(&self, _: Rmid, _: impl Iterator<Item = Ev>, _: impl Iterator<Item = Ev>) {
-        self.0.borrow_mut().recycled += 1;
-    }
-}
-
-pub fn limits(rmids: u16) -> Limits {
-    Limits {
-        rmids,
-        width: 24,
-        scale: 1,
-        clean_below: 1,
-        correct_above: u32::MAX,
-        correction: 0,
-    }
+pub struct Core {
+    pub cpu: Cpu<Family>,
+    /// The families that should run, and those that do.
+    pub wanted: Vec<Family>,
+    pub active: Vec<Family>,
+    /// When its events were last added or read. No report reaches further back.
+    reported_at: u64,
+    pub group: Rmid,
 }
 
 pub struct Sim {
-    pub hw: Rc<RefCell<Hardware>>,
-    pub domain: Domain<Cache>,
-    pub indices: Vec<CpuIndex>,
-    /// For each CPU, the events that should run and those that do.
-    pub wanted: Vec<Vec<Ev>>,
-    pub active: Vec<Vec<Ev>>,
-    next_id: u64,
+    pub domain: Domain<Host>,
+    pub cores: Vec<Core>,
+    families: Vec<Family>,
+    opened: u64,
+}
+
+fn report(family: Family, gap: Gap, elapsed: u64) {
+    family.discount(match gap {
+        Gap::Part(ns) => ns.min(elapsed),
+        Gap::Whole => elapsed,
+    });
 }
 
 impl Sim {
     pub fn new(limits: Limits, cpus: usize) -> Self {
-        let nearly_wrapped = (1 << limits.width) - 1000;
-        let hw = Rc::new(RefCell::new(Hardware {
-            counters: vec![[0, nearly_wrapped, nearly_wrapped]; limits.rmids.into()],
-            tags: vec![Rmid::NONE; cpus],
-            width: limits.width,
-            ..Default::default()
-        }));
-        let mut domain = Domain::new(Cache(hw.clone()), limits, cpus).unwrap();
-        let indices = (0..cpus as u32)
-            .map(|cpu| domain.cpu_online(cpu).unwrap())
-            .collect();
+        let domain = Domain::new(Host::new(limits, cpus), limits, cpus as u16).unwrap();
+        let core = |id| Core {
+            cpu: Cpu::new(domain.cpu_online(id).unwrap(), id),
+            wanted: Vec::new(),
+            active: Vec::new(),
+            reported_at: 0,
+            group: Rmid::NONE,
+        };
         Self {
-            hw,
+            cores: (0..cpus as u32).map(core).collect(),
             domain,
-            indices,
-            wanted: vec![Vec::new(); cpus],
-            active: vec![Vec::new(); cpus],
-            next_id: 0,
+            families: Vec::new(),
+            opened: 0,
         }
     }
 
-    fn record(&mut self, class: Class, parent: Option<Ev>) -> Ev {
-        self.next_id += 1;
-        Ev(Box::leak(Box::new(Record {
-            id: self.next_id,
-            class,
-            parent,
-            count: 0.into(),
-            enabled: true.into(),
-            pinned: false.into(),
-            blind_ns: 0.into(),
-            discounted_ns: 0.into(),
-            reported_at: 0.into(),
-            occupancy: 0.into(),
-            closed: false.into(),
-        })))
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.domain.machine.state()
     }
 
-    pub fn open(&mut self, kind: Kind, target: Target) -> Ev {
-        let reader = 1;
-        self.record(
-            Class {
-                kind,
-                target,
-                reader,
-            },
-            None,
-        )
+    pub fn open_all(&mut self, all: &[(Kind, Subject, Shape)]) -> Vec<Family> {
+        let first = self.families.len();
+        for &(kind, subject, shape) in all {
+            self.opened += 1;
+            let family = Family::new(self.opened, kind, subject, shape, self.cores.len());
+            self.families.push(family);
+        }
+        self.review();
+        self.families[first..].to_vec()
     }
 
-    pub fn inherit(&mut self, parent: Ev) -> Ev {
-        self.record(parent.class(), Some(parent))
+    /// Opens what `perf stat` would for `subject`.
+    pub fn open(&mut self, kind: Kind, subject: Subject) -> Family {
+        let shape = match subject {
+            Subject::Task(_) => Shape::Inherited,
+            _ => Shape::Everywhere,
+        };
+        self.open_all(&[(kind, subject, shape)])[0]
     }
 
-    pub fn close(&mut self, event: Ev) {
-        for cpu in 0..self.indices.len() {
-            self.wanted[cpu].retain(|&other| other != event);
-            if self.active[cpu].contains(&event) {
-                self.del(cpu, event);
+    pub fn open_cgroups(&mut self, count: usize) -> Vec<Family> {
+        let cgroup = |id| (Kind::Total, Subject::Cgroup(id), Shape::Everywhere);
+        self.open_all(&Vec::from_iter((0..count as u64).map(cgroup)))
+    }
+
+    fn review(&mut self) {
+        let subjects = |cpu: Option<u32>| {
+            let here = self.families.iter().filter(|it| {
+                it.label().has_one_count == cpu.is_none() && cpu.is_none_or(|cpu| it.is_on(cpu))
+            });
+            BTreeSet::from_iter(here.map(|it| it.label().subject)).len()
+        };
+        let by_cpu = Vec::from_iter((0..self.cores.len() as u32).map(Some).map(subjects));
+        let demand = Demand {
+            on_cpus: by_cpu.iter().sum(),
+            cpus: by_cpu.iter().filter(|&&subjects| subjects > 0).count(),
+            anywhere: subjects(None),
+        };
+        self.domain.set_demand(demand, None);
+        self.domain.grow().unwrap();
+    }
+
+    pub fn close(&mut self, family: Family) {
+        for cpu in 0..self.cores.len() {
+            self.cores[cpu].wanted.retain(|&it| it != family);
+            if self.cores[cpu].active.contains(&family) {
+                self.del(cpu, family);
                 self.commit(cpu);
             }
         }
-        if event.account() == event {
-            self.domain.forget(event);
+        self.domain.forget(family);
+        assert_eq!(family.rmids().load(Relaxed), 0);
+        family.0.is_forgotten.store(true, Relaxed);
+        self.families.retain(|&it| it != family);
+        self.review();
+    }
+
+    fn del(&mut self, cpu: usize, family: Family) {
+        CPU.set(cpu);
+        let (now, core) = (self.now(), &mut self.cores[cpu]);
+        if family.0.shape == Shape::Totals {
+            core.cpu.set_cgroup(&self.domain, None);
+        } else {
+            let gap = core.cpu.del(&self.domain, family);
+            report(family, gap, now - core.reported_at);
         }
-        event.0.closed.set(true);
+        core.active.retain(|&it| it != family);
     }
 
-    pub fn on(&mut self, cpu: usize) -> CpuIndex {
-        self.hw.borrow_mut().running = cpu;
-        self.indices[cpu]
-    }
-
-    fn del(&mut self, cpu: usize, event: Ev) {
-        let index = self.on(cpu);
-        event.note_gap(self.domain.del(index, event), self.now());
-        self.active[cpu].retain(|&other| other != event);
+    /// The short cut from one plain event to another.
+    fn replace(&mut self, cpu: usize, families: &[Family]) -> Option<()> {
+        let (now, core) = (self.now(), &mut self.cores[cpu]);
+        let (&[old], &[new]) = (&core.active[..], families) else {
+            return None;
+        };
+        let is_plain = |it: Family| it.0.shape != Shape::Totals && !it.0.is_pinned.load(Relaxed);
+        (old != new && is_plain(old) && is_plain(new)).then_some(())?;
+        core.cpu.replace(&self.domain, old, new, now)?;
+        (core.wanted, core.active, core.reported_at) = (vec![new], vec![new], now);
+        Some(())
     }
 
     /// Replaces the events of `cpu`, and leaves the batch open.
-    pub fn begin_switch(&mut self, cpu: usize, events: &[Ev]) {
-        for event in self.active[cpu].clone() {
-            self.del(cpu, event);
+    pub fn begin_switch(&mut self, cpu: usize, families: &[Family]) {
+        CPU.set(cpu);
+        if self.replace(cpu, families).is_some() {
+            return;
         }
-        self.wanted[cpu] = events.to_vec();
-        for &event in events {
-            let index = self.on(cpu);
-            if self.domain.add(index, event) {
-                event.0.reported_at.set(self.now());
-                self.active[cpu].push(event);
+        while let Some(&family) = self.cores[cpu].active.first() {
+            self.del(cpu, family);
+        }
+        let (now, core) = (self.now(), &mut self.cores[cpu]);
+        (core.wanted, core.reported_at) = (families.to_vec(), now);
+        for &family in families {
+            if family.0.shape == Shape::Totals {
+                core.cpu.set_cgroup(&self.domain, Some(family));
+            } else if !(core.cpu).add(&self.domain, family, family.0.is_pinned.load(Relaxed)) {
+                continue;
             }
+            core.active.push(family);
         }
     }
 
     pub fn commit(&mut self, cpu: usize) {
-        let index = self.on(cpu);
-        self.domain.commit(index);
+        CPU.set(cpu);
+        let core = &mut self.cores[cpu];
+        core.cpu.set_group(&self.domain, core.group);
+        core.cpu.commit(&self.domain);
     }
 
-    pub fn switch(&mut self, cpu: usize, events: &[Ev]) {
-        self.begin_switch(cpu, events);
+    pub fn switch(&mut self, cpu: usize, families: &[Family]) {
+        self.begin_switch(cpu, families);
         self.commit(cpu);
     }
 
     fn reschedule(&mut self, cpu: usize) {
-        self.switch(cpu, &self.wanted[cpu].clone());
+        self.cores[cpu].cpu.retry(&self.domain);
+        self.switch(cpu, &self.cores[cpu].wanted.clone());
     }
 
+    /// Does what the pool has asked to be done soon.
     pub fn deliver_kicks(&mut self) {
+        if mem::take(&mut self.state().must_grow) {
+            self.domain.grow().unwrap();
+        }
         for _ in 0..100 {
-            let Some(cpu) = self.hw.borrow_mut().kicked.pop_first() else {
+            let Some(cpu) = self.state().kicked.pop_first() else {
                 return;
             };
+            self.wait(KICK_NS);
             self.reschedule(cpu as usize);
         }
         panic!("the CPUs kick each other for ever");
@@ -283,55 +192,98 @@ impl Sim {
 
     /// What perf's multiplexing timer does.
     pub fn multiplex(&mut self) {
-        for cpu in 0..self.indices.len() {
-            if self.active[cpu].len() < self.wanted[cpu].len() {
+        self.deliver_kicks();
+        for cpu in 0..self.cores.len() {
+            if self.cores[cpu].active.len() < self.cores[cpu].wanted.len() {
                 self.reschedule(cpu);
                 self.deliver_kicks();
             }
         }
     }
 
+    /// A `read` of every event.
     pub fn read_all(&mut self) {
-        for cpu in 0..self.indices.len() {
-            for event in self.active[cpu].clone() {
-                let index = self.on(cpu);
-                event.note_gap(self.domain.read(index, event), self.now());
+        let now = self.now();
+        for (cpu, core) in self.cores.iter_mut().enumerate() {
+            CPU.set(cpu);
+            let elapsed = now - mem::replace(&mut core.reported_at, now);
+            for &family in &core.active {
+                core.cpu.settle(&self.domain);
+                self.domain.settle_idle(family);
+                report(family, core.cpu.take_gap(&self.domain, family), elapsed);
             }
         }
-    }
-
-    pub fn poll(&mut self) {
-        let mut next = Some(Rmid::NONE);
-        while let Some(after) = next {
-            next = self.domain.poll(after);
+        for &family in self.families.iter().filter(|&&it| self.domain.owes(it)) {
+            self.domain.settle(family);
         }
     }
 
-    fn now(&self) -> u64 {
-        self.hw.borrow().now
+    /// Runs the poller now, if the pool has asked for it.
+    pub fn poll(&self) {
+        let Some((cpu, _)) = self.state().poll.take() else {
+            return;
+        };
+        CPU.set(cpu as usize);
+        self.domain.poll();
     }
 
-    pub fn wait(&mut self, ns: u64) {
-        self.hw.borrow_mut().now += ns;
+    /// Lets time pass, and then the poller run if it is due.
+    pub fn tick(&self, ns: u64) {
+        self.wait(ns);
+        if self.state().poll.is_some_and(|(_, due)| due <= self.now()) {
+            self.poll();
+        }
+    }
+
+    pub fn now(&self) -> u64 {
+        self.domain.machine.now()
+    }
+
+    pub fn wait(&self, ns: u64) {
+        self.domain.machine.clock.fetch_add(ns, Relaxed);
     }
 
     pub fn tag(&self, cpu: usize) -> Rmid {
-        self.hw.borrow().tags[cpu]
+        self.state().hw.tags[cpu]
     }
 
-    pub fn charge(&mut self, rmid: Rmid, local: u64, remote: u64) {
-        let counters = &mut self.hw.borrow_mut().counters[usize::from(rmid.0)];
-        counters[0] += local + remote;
-        counters[1] += local + remote;
-        counters[2] += local;
+    /// `cpu` fills lines of the cache.
+    pub fn traffic(&self, cpu: usize, local: u64, remote: u64) {
+        let hw = &mut self.state().hw;
+        hw.charge(hw.tags[cpu], local, remote);
+        hw.of(hw.tags[cpu]).occupancy += local + remote;
     }
 
-    pub fn traffic(&mut self, cpu: usize, local: u64, remote: u64) {
-        self.charge(self.tag(cpu), local, remote);
+    /// Has `cpu` run for a resctrl group, which writes the register itself.
+    pub fn join_group(&mut self, cpu: usize, group: Rmid) {
+        self.cores[cpu].group = group;
+        self.commit(cpu);
+        self.state().hw.tag(cpu, self.cores[cpu].cpu.tag());
     }
 
-    pub fn flush_cache(&mut self) {
-        let counters = &mut self.hw.borrow_mut().counters;
-        counters.iter_mut().for_each(|counter| counter[0] = 0);
+    /// resctrl makes a group, if need be with an RMID that it takes back.
+    pub fn make_group(&mut self) -> Option<Rmid> {
+        let free = self.state().lender.free();
+        let rmid = free.or_else(|| self.take_back())?;
+        self.state().lender.used.insert(rmid.0);
+        Some(rmid)
+    }
+
+    fn take_back(&mut self) -> Option<Rmid> {
+        let lent = self.state().lender.lent.clone();
+        let rmid = spare(iter::once(&self.domain), lent.iter().copied().map(Rmid))?;
+        self.state().lender.lent.remove(&rmid.0);
+        self.state().lender.recalled = Some(rmid);
+        self.domain.withdraw(rmid);
+        for _ in 0..self.cores.len() {
+            if let Some(cpu) = self.domain.carrier(rmid) {
+                self.cores[cpu as usize].cpu.retry(&self.domain);
+                self.commit(cpu as usize);
+            }
+        }
+        assert!(!self.domain.is_carried(rmid) && !self.state().hw.tags.contains(&rmid));
+        self.domain.release(rmid);
+        self.state().lender.recalled = None;
+        Some(rmid)
     }
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-use policy::event_list::{List, Refusal, MAX_EVENTS};
+use policy::event_list::{Attr, Bandwidth, List, Refusal, MAX_EVENTS};
 use proptest::prelude::*;
 
 fn shown(text: &str) -> String {
@@ -39,6 +39,35 @@ fn names_mean_what_they_mean_to_perf() {
 }
 
 #[test]
+fn bandwidth_has_one_name_however_it_is_typed() {
+    for (name, which) in [
+        ("rust_rdt/total_bytes/", Bandwidth::Total),
+        ("rust_rdt/local_bytes/", Bandwidth::Local),
+    ] {
+        let attr = Attr {
+            bandwidth: Some(which),
+            ..Attr::default()
+        };
+        for text in [name, &name.to_uppercase(), &name.replace('t', "T")] {
+            for text in [text, text.trim_end_matches('/')] {
+                let list = List::parse(text.as_bytes()).unwrap();
+                assert_eq!(list.to_string(), name);
+                assert!(list.has_bandwidth() && list.position(attr) == Some(0));
+            }
+        }
+    }
+}
+
+#[test]
+fn bandwidth_is_listed_beside_other_events() {
+    assert_eq!(
+        shown("rust_rdt/local_bytes cycles,rust_rdt/total_bytes/,RUST_RDT/LOCAL_BYTES/"),
+        "rust_rdt/local_bytes/,cycles,rust_rdt/total_bytes/"
+    );
+    assert!(!List::parse(b"cycles,r0").unwrap().has_bandwidth());
+}
+
+#[test]
 fn an_event_with_two_names_keeps_the_first() {
     assert_eq!(shown("cpu-cycles,r8,cycles,r0x08"), "cpu-cycles,r8");
 }
@@ -57,6 +86,12 @@ fn a_refusal_names_the_word() {
         ":u",
         "cpu-clock",
         "cycles\0",
+        "rust_rdt/",
+        "rust_rdt/llc_occupancy/",
+        "rust_rdt/total_bytes//",
+        "rust_rdt/total_bytes/u",
+        "rust_rdt/total_bytes/:u",
+        "cpu/total_bytes/",
     ] {
         let text = format!("instructions,{word},branches");
         let refusal = List::parse(text.as_bytes());
@@ -77,7 +112,7 @@ proptest! {
     #![proptest_config(crate::config())]
 
     #[test]
-    fn what_is_shown_reads_back(text in "((cycles|R[0-9a-f]{1,3}|branch_misses)( ?: ?[ukU])?[ ,;\n]{1,2}){0,16}") {
+    fn what_is_shown_reads_back(text in "((cycles|R[0-9a-f]{1,3}|branch_misses)( ?: ?[ukU])?[ ,;\n]{1,2}){0,14}(rust_rdt/(total|LOCAL)_bytes/?,){0,2}") {
         let list = List::parse(text.as_bytes()).unwrap();
         let shown = list.to_string();
         prop_assert_eq!(List::parse(shown.as_bytes()), Ok(list));
