@@ -30,6 +30,8 @@ struct rust_perf_rdt_ops {
 	/* On any CPU if @cpu has gone offline meanwhile. */
 	void (*poll)(unsigned int cpu);
 	void (*grow)(void);
+	/* On the boot CPU, while no other is online. */
+	void (*set_asleep)(bool is_asleep);
 };
 
 /* @events has a bit for each event ID to be listed in sysfs. */

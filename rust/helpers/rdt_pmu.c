@@ -8,6 +8,7 @@
 #include <linux/cpuhotplug.h>
 #include <linux/irq_work.h>
 #include <linux/module.h>
+#include <linux/syscore_ops.h>
 #include <linux/timer.h>
 #include <linux/workqueue.h>
 
@@ -143,6 +144,20 @@ void rust_perf_rdt_grow_later(void)
 		irq_work_queue(&grow_irq_work);
 }
 
+static int rdt_suspend(void *data)
+{
+	rdt_ops.set_asleep(true);
+	return 0;
+}
+
+static void rdt_resume(void *data)
+{
+	rdt_ops.set_asleep(false);
+}
+
+static const struct syscore_ops rdt_syscore_ops = { .suspend = rdt_suspend, .resume = rdt_resume };
+static struct syscore rdt_syscore = { .ops = &rdt_syscore_ops };
+
 int rust_perf_rdt_register(const struct rust_perf_rdt_ops *ops, u32 events)
 {
 	int cpu, err;
@@ -178,8 +193,10 @@ int rust_perf_rdt_register(const struct rust_perf_rdt_ops *ops, u32 events)
 		goto remove_state;
 
 	err = perf_pmu_register(&rdt_pmu, "rust_rdt", -1);
-	if (!err)
+	if (!err) {
+		register_syscore(&rdt_syscore);
 		return 0;
+	}
 
 	perf_lazy_unregister(&rdt_pmu);
 remove_state:
@@ -190,6 +207,8 @@ remove_state:
 void rust_perf_rdt_unregister(void)
 {
 	int cpu;
+
+	unregister_syscore(&rdt_syscore);
 
 	/* Whoever queues work has interrupts off. A kick must not find the PMU gone. */
 	WRITE_ONCE(is_stopping, true);

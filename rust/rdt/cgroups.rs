@@ -78,7 +78,7 @@ impl Account {
     /// Brings its totals and its ancestors' up to date. Sleeps.
     pub(crate) fn settle(&self) {
         // SAFETY: No pool gets a handle that it did not have.
-        domain::settle(unsafe { Owner::new(&self.0) }, domain::all());
+        domain::settle(unsafe { Owner::new(&self.0) }, None);
     }
 
     /// Settles it, and takes its RMIDs away. Sleeps.

@@ -2,10 +2,10 @@
 
 //! The list of L3 domains, and getting onto one of a domain's CPUs.
 
-use super::{hardware::Cache, owner::Owner};
+use super::{hardware::Cache, local, owner::Owner};
 use crate::{
     bindings,
-    policy::rmid::{self, Limits, Owner as _},
+    policy::rmid::{self, Limits},
 };
 use core::{
     iter, ptr,
@@ -84,7 +84,7 @@ pub(super) fn call_on(cpu: u32, mut function: &mut dyn FnMut()) -> bool {
 pub(super) fn read_in(domain: &Domain, function: &mut dyn FnMut()) -> bool {
     // SAFETY: Any CPU that we have lately run on will do.
     let here = unsafe { bindings::rust_perf_rdt_recent_cpu() };
-    let mut cpu = super::local::domain_of(here).is_some_and(|it| ptr::eq(it, domain)).then_some(here);
+    let mut cpu = local::domain_of(here).is_some_and(|it| ptr::eq(it, domain)).then_some(here);
     // A CPU that has gone offline is not named again.
     while let Some(reader) = cpu.take().or_else(|| domain.reader()) {
         if call_on(reader, function) {
@@ -94,11 +94,17 @@ pub(super) fn read_in(domain: &Domain, function: &mut dyn FnMut()) -> bool {
     false
 }
 
-/// Credits `owner` with all that it has caused so far. May interrupt one CPU of each domain.
-pub(super) fn settle(owner: Owner, domains: impl Iterator<Item = &'static Domain>) {
-    if owner.rmids().load(Relaxed) > 0 {
-        for domain in domains.filter(|domain| domain.owes(owner)) {
-            read_in(domain, &mut || domain.settle(owner));
-        }
+/// The domain of `cpu`, or all.
+pub(super) fn of(cpu: Option<u32>) -> impl Iterator<Item = &'static Domain> {
+    let its = cpu.and_then(local::domain_of);
+    all().filter(move |&domain| its.is_none_or(|its| ptr::eq(its, domain)))
+}
+
+/// Credits `owner` with all that it has caused so far on `cpu`, or on any.
+///
+/// May interrupt one CPU of each domain.
+pub(super) fn settle(owner: Owner, cpu: Option<u32>) {
+    for domain in of(cpu).filter(|domain| domain.owes(owner, cpu)) {
+        read_in(domain, &mut || domain.settle(owner, cpu));
     }
 }

@@ -3,7 +3,7 @@
 //! A perf event of this PMU: its count, and the time that it must not claim to have run.
 
 use super::{
-    domain, local,
+    domain,
     owner::{Counts, Family, Owner},
 };
 use crate::{
@@ -37,8 +37,8 @@ struct State {
     family: UnsafeCell<Option<Arc<Family>>>,
     /// Its parent, unless it is an account.
     account: Option<Event>,
-    /// `total_time_running` when it was last added or read on its CPU. Only that CPU uses it.
-    running_before: Cell<u64>,
+    /// `total_time_running` when it was last added or read on its CPU.
+    running_before: AtomicU64,
     /// The running time that its reader has seen.
     running_seen: AtomicU64,
 
@@ -119,7 +119,7 @@ impl Event {
             owner: Cell::new(parent.and_then(Self::owner)),
             family: UnsafeCell::new(None),
             account: parent.filter(|_| !is_eager),
-            running_before: Cell::new(0),
+            running_before: AtomicU64::new(0),
             running_seen: AtomicU64::new(0),
             exited_seen: AtomicU64::new(0),
             debt_ns: AtomicU64::new(0),
@@ -258,7 +258,7 @@ impl Event {
     pub(super) unsafe fn start(self) {
         let state = self.state();
         // SAFETY: `add` holds `ctx->lock`, which guards the times.
-        (state.running_before).set(unsafe { (*state.raw).total_time_running });
+        (state.running_before).store(unsafe { (*state.raw).total_time_running }, Relaxed);
     }
 
     /// Takes `gap` out of the event's running time.
@@ -272,10 +272,10 @@ impl Event {
             Gap::Part(ns) => ns,
             Gap::Whole => u64::MAX,
         };
-        let floor = state.running_before.get();
+        let floor = state.running_before.load(Relaxed);
         // SAFETY: The caller's context is the one that the function asks for.
         let running = unsafe { bindings::perf_event_discount_running(state.raw, ns, floor) };
-        state.running_before.set(running);
+        state.running_before.store(running, Relaxed);
     }
 
     /// Brings an account's count up to date, and takes the time of failed readings out of the
@@ -289,9 +289,7 @@ impl Event {
         let account = state.account.unwrap_or(self);
         let account = account.state();
         if let (None, Some(owner)) = (state.account, self.owner()) {
-            let cpu = self.cpu().and_then(local::domain_of);
-            let is_its = |&domain: &&_| cpu.is_none_or(|its| ptr::eq(its, domain));
-            domain::settle(owner, domain::all().filter(is_its));
+            domain::settle(owner, self.cpu());
             let was_measured = state.was_measured.swap(false, Relaxed);
             (state.owes_all).store(!was_measured && state.debt_ns.load(Relaxed) > 0, Relaxed);
         }
@@ -304,6 +302,7 @@ impl Event {
         // SAFETY: This is the context that the function asks for.
         debt = unsafe { bindings::perf_event_discount_past(state.raw, debt, &mut seen) };
         state.running_seen.store(seen, Relaxed);
+        state.running_before.fetch_min(seen, Relaxed);
 
         // SAFETY: The event is alive, an `atomic64_t` is such a word, and the bit never changes.
         let (exited, has_children) = unsafe {
@@ -334,8 +333,10 @@ impl Event {
             let leader = (&raw const (*raw).group_leader).read_volatile();
             [raw, leader].map(|event| (&raw const (*event).state).read_volatile())
         };
-        // The task of an account may have exited while its children run on.
-        !states.contains(&bindings::PERF_EVENT_STATE_OFF)
+        // SAFETY: As above. Perf changes the bit only to clear it.
+        let awaits_exec = unsafe { (*raw).attr.enable_on_exec() & (*raw).attr.inherit() } != 0;
+        // The children of an account may have called `exec`, or run on after its task has exited.
+        (awaits_exec || !states.contains(&bindings::PERF_EVENT_STATE_OFF))
             && !states.contains(&bindings::PERF_EVENT_STATE_ERROR)
     }
 

@@ -169,6 +169,11 @@ impl rmid::Machine for Cache {
         unsafe { bindings::resctrl_loan_available() as usize }
     }
 
+    fn may_stand_in(&self, group: Rmid) -> bool {
+        // SAFETY: It only reads a flag.
+        unsafe { bindings::resctrl_loan_may_stand_in(group.0.into()) }
+    }
+
     fn credit_group(&self, group: Rmid, kind: Kind, bytes: u64) {
         // SAFETY: resctrl checks every argument.
         unsafe { bindings::resctrl_loan_credit(self.id, group.0.into(), kind as u32, bytes) }

@@ -70,10 +70,16 @@ pub(super) fn check_supply() -> Result {
     Ok(())
 }
 
-extern "C" fn spare() -> u32 {
+/// # Safety
+///
+/// Only for resctrl to call, which may sleep.
+unsafe extern "C" fn spare() -> u32 {
+    for domain in domain::all() {
+        domain::read_in(domain, &mut || domain.inspect());
+    }
     let rmids = domain::all().next().map_or(0, |domain| domain.rmids());
     // SAFETY: resctrl checks the RMID.
-    let lent = (1..rmids).filter(|&rmid| unsafe { bindings::resctrl_loan_is_lent(rmid.into()) });
+    let lent = (1..rmids).filter(|&rmid| unsafe { bindings::resctrl_loan_can_recall(rmid.into()) });
     let spare = rmid::spare(domain::all(), lent.map(Rmid));
     spare.unwrap_or(Rmid::NONE).0.into()
 }
@@ -129,6 +135,5 @@ unsafe extern "C" fn collect(id: u32, group: u32, occupancy: bool) -> u64 {
     if occupancy {
         return domain.collect_occupancy(local::group(group));
     }
-    domain.collect_traffic(Some(local::group(group)));
-    0
+    domain.collect_traffic(Some(local::group(group))).into()
 }

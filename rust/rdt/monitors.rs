@@ -100,9 +100,8 @@ impl Monitors {
         if !self.has_users() {
             loan::set_counting(false)?;
         }
-        let its = cpu.and_then(local::domain_of);
         let mut result = Ok(());
-        for domain in domain::all().filter(|&it| its.is_none_or(|its| ptr::eq(its, it))) {
+        for domain in domain::of(cpu) {
             domain.set_demand(self.demand(domain), opened.and_then(Event::owner));
             result = result.and(domain.grow().ok_or(ENOMEM));
         }
@@ -149,6 +148,13 @@ impl Monitors {
             loan::check_supply()
         });
         started.inspect_err(|_| _ = self.set_cgroups(0))
+    }
+
+    /// Lets resctrl's groups keep what our RMIDs have counted for them.
+    pub(super) fn pass_traffic_on(&self) {
+        for domain in domain::all() {
+            domain::read_in(domain, &mut || _ = domain.collect_traffic(None));
+        }
     }
 
     /// A CPU comes online even if it cannot be measured.
@@ -200,10 +206,6 @@ fn set_offline(cpu: u32, is_offline: bool) {
 
 impl Drop for Monitors {
     fn drop(&mut self) {
-        // resctrl's groups keep what our RMIDs have counted for them.
-        for domain in domain::all() {
-            domain::read_in(domain, &mut || domain.collect_traffic(None));
-        }
         self.loan = None;
         // SAFETY: Neither perf, by the invariant, nor resctrl calls us any more.
         unsafe {

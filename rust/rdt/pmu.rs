@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     bindings::{self, perf_event, task_struct},
-    policy::rmid::{Gap, Kind, Limits, MAX_EVENTS},
+    policy::rmid::{Gap, Kind, Limits, Machine, MAX_EVENTS},
 };
 use core::ptr;
 use kernel::{
@@ -38,6 +38,7 @@ const OPS: bindings::rust_perf_rdt_ops = bindings::rust_perf_rdt_ops {
     kicked: Some(kicked),
     poll: Some(poll),
     grow: Some(grow),
+    set_asleep: Some(set_asleep),
 };
 
 /// The registered PMU. Each open event holds a reference to the module.
@@ -63,6 +64,7 @@ impl Pmu {
 
 impl Drop for Pmu {
     fn drop(&mut self) {
+        MONITORS.lock().iter().for_each(Monitors::pass_traffic_on);
         // SAFETY: `register` succeeded. No callback runs once this returns.
         unsafe { bindings::rust_perf_rdt_unregister() };
         *MONITORS.lock() = None;
@@ -227,7 +229,7 @@ unsafe extern "C" fn read(raw: *mut perf_event) {
             let owner = event.owner()?;
             cpu.settle(domain);
             // It may have others in this domain, which nothing has read since it left them.
-            domain.settle_idle(owner);
+            domain.settle_idle(owner, event.cpu());
             Some(cpu.take_gap(domain, owner))
         });
         if let Some(gap) = gap.flatten() {
@@ -321,4 +323,22 @@ unsafe extern "C" fn poll(cpu: c_uint) {
 /// Without memory the pool makes do with what it has, and asks again at the next poll.
 extern "C" fn grow() {
     domain::all().for_each(|domain| _ = domain.grow());
+}
+
+/// The boot CPU stays online through a sleep, but its registers may come back reset.
+///
+/// # Safety
+///
+/// Only for the last steps into a sleep and the first out of it, with interrupts off.
+unsafe extern "C" fn set_asleep(is_asleep: bool) {
+    // SAFETY: The caller's duty.
+    unsafe {
+        local::with(|cpu, domain| match is_asleep {
+            true => _ = domain.collect_traffic(None),
+            false => {
+                domain.machine.tag(cpu.tag());
+                domain.restart();
+            }
+        })
+    };
 }

@@ -15,14 +15,19 @@ use core::{iter, mem, num::NonZeroU64};
 
 impl Credit {
     /// The part of one of `cpus` CPUs. The first gets what does not divide evenly.
-    fn split(self, cpus: NonZeroU64, is_first: bool) -> Self {
+    ///
+    /// If a reading that covers `age` has failed, any of them may have run for all of it.
+    fn split(self, cpus: NonZeroU64, is_first: bool, age: u64) -> Self {
         let part = |whole: u64| match is_first {
             true => (whole / cpus).saturating_add(whole % cpus),
             false => whole / cpus,
         };
         Self {
             bytes: self.bytes.map(part),
-            ns: part(self.ns).max(self.ns.min(1)),
+            ns: match self.bytes {
+                None if cpus.get() > 1 => self.ns.min(age),
+                _ => part(self.ns).max(self.ns.min(1)),
+            },
         }
     }
 }
@@ -69,12 +74,12 @@ impl<M: Machine> Locked<'_, M> {
             self.pool.set_state(rmid, state);
         }
         for (kind, bytes) in iter::zip(Kind::BANDWIDTH, gains) {
-            self.credit(rmid, visitors, kind, Credit { bytes, ns });
+            self.credit(rmid, visitors, kind, Credit { bytes, ns }, age);
         }
         if self.pool.get(rmid)?.occupancy_key != 0 {
             let level = meter::occupancy(machine, limits, rmid);
             let bytes = level.map(|_| 0);
-            self.credit(rmid, visitors, Kind::Occupancy, Credit { bytes, ns });
+            self.credit(rmid, visitors, Kind::Occupancy, Credit { bytes, ns }, age);
             self.report_occupancy(rmid, level?, ns > 0);
         }
         Some(())
@@ -97,7 +102,7 @@ impl<M: Machine> Locked<'_, M> {
         Some(count.max(1))
     }
 
-    fn credit(&self, rmid: Rmid, visitors: usize, kind: Kind, credit: Credit) -> Option<()> {
+    fn credit(&self, rmid: Rmid, visitors: usize, kind: Kind, credit: Credit, age: u64) -> Option<()> {
         let is_late = credit.ns == 0;
         if is_late && credit.bytes.unwrap_or(0) == 0 {
             return Some(());
@@ -112,7 +117,7 @@ impl<M: Machine> Locked<'_, M> {
             for (place, &cpu) in self.pool.visitors.get(..cpus)?.iter().enumerate() {
                 let cpu = self.pool.cpu_id(cpu)?;
                 if !is_late || owner.is_enabled(cpu) {
-                    owner.credit(cpu, kind, credit.split(parts, place == 0));
+                    owner.credit(cpu, kind, credit.split(parts, place == 0, age));
                 }
             }
         }

@@ -191,27 +191,39 @@ impl<M: Machine> Domain<M> {
     }
 
     /// Whether [`Domain::settle`] has anything to read.
-    pub fn owes(&self, owner: M::Owner) -> bool {
+    pub fn owes(&self, owner: M::Owner, cpu: Option<u32>) -> bool {
         owner.rmids().load(Relaxed) > 0
-            && self.lock(|locked| locked.pool.rmids().any(|rmid| locked.owes(rmid, owner)))
+            && self.lock(|locked| locked.pool.rmids().any(|it| locked.owes(it, owner, cpu)))
     }
 
-    /// Credits `owner` with all that it has caused while it was active. Reads.
-    pub fn settle(&self, owner: M::Owner) {
+    /// Credits `owner` with all that it has caused while it was active on `cpu`, or on any. Reads.
+    pub fn settle(&self, owner: M::Owner, cpu: Option<u32>) {
         self.read_each(
-            |locked, rmid| locked.owes(rmid, owner),
+            |locked, rmid| locked.owes(rmid, owner, cpu),
             |locked, rmid| _ = locked.settle(rmid),
         );
     }
 
     /// Like [`Domain::settle`], but for those of its RMIDs that no CPU carries.
-    pub fn settle_idle(&self, owner: M::Owner) {
+    pub fn settle_idle(&self, owner: M::Owner, cpu: Option<u32>) {
         if owner.rmids().load(Relaxed) > 1 {
             self.read_each(
-                |locked, rmid| locked.owes(rmid, owner) && locked.directory.carriers(rmid) == 0,
+                |locked, it| locked.owes(it, owner, cpu) && locked.directory.carriers(it) == 0,
                 |locked, rmid| _ = locked.settle(rmid),
             );
         }
+    }
+
+    /// Takes new baselines, since the counters may have been without power. Reads.
+    pub fn restart(&self) {
+        self.read_each(
+            |locked, rmid| locked.pool.is(rmid, |record| record.read_at != 0),
+            |locked, rmid| {
+                let meters = locked.pool.get_mut(rmid).into_iter().flat_map(|it| &mut it.meters);
+                meters.for_each(|meter| meter.drop_baseline());
+                locked.settle(rmid);
+            },
+        );
     }
 
     /// Reads every RMID that has owners, before its counters can wrap. Answers
@@ -304,8 +316,13 @@ impl<M: Machine> Locked<'_, M> {
         (length < with_spares(in_use)).then(|| with_spares(in_use.saturating_mul(2)).min(all))
     }
 
-    fn owes(&self, rmid: Rmid, owner: M::Owner) -> bool {
-        self.pool.is(rmid, |record| record.is_owned_by(owner)) && self.is_unsettled(rmid)
+    fn owes(&self, rmid: Rmid, owner: M::Owner, cpu: Option<u32>) -> bool {
+        let counts_for_it = |record: &Record<M::Owner>| {
+            let its = record.cpu.filter(|_| !owner.label().has_one_count);
+            cpu.zip(its).is_none_or(|(cpu, its)| self.pool.cpu_id(its) == Some(cpu))
+                && record.is_owned_by(owner)
+        };
+        self.pool.is(rmid, counts_for_it) && self.is_unsettled(rmid)
     }
 
     fn retire_if_current(&mut self, rmid: Rmid) {

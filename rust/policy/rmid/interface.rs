@@ -216,6 +216,8 @@ pub trait Machine {
     fn borrow(&self, rmid: Rmid) -> bool;
     /// How many RMIDs resctrl has lent or would lend.
     fn available(&self) -> usize;
+    /// Whether the tasks of the resctrl group whose RMID is `group` may carry one of ours.
+    fn may_stand_in(&self, group: Rmid) -> bool;
     /// Adds traffic to that of the resctrl group whose RMID is `group`.
     fn credit_group(&self, group: Rmid, kind: Kind, bytes: u64);
 

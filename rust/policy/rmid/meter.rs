@@ -88,6 +88,18 @@ pub(super) fn occupancy(machine: &impl Machine, limits: &Limits, rmid: Rmid) -> 
     units?.checked_mul(limits.scale.into())
 }
 
+/// [`occupancy`] for an RMID that may not be tracked. It then starts afresh.
+pub(super) fn dirt(machine: &impl Machine, limits: &Limits, rmid: Rmid) -> u64 {
+    if limits.kinds & Kind::Occupancy.bit() == 0 {
+        return 0;
+    }
+    match machine.read(rmid, Kind::Occupancy) {
+        Reading::Value(units) => units.saturating_mul(limits.scale.into()),
+        Reading::Unavailable => 0,
+        Reading::Error => occupancy(machine, limits, rmid).unwrap_or(u64::MAX),
+    }
+}
+
 /// Reads a counter, and tells whether it has certainly not restarted.
 fn read(machine: &impl Machine, rmid: Rmid, kind: Kind) -> (Option<u64>, bool) {
     let mut unbroken = true;

@@ -131,6 +131,7 @@ impl<M: Machine> Locked<'_, M> {
         if let Some(found) = self.find(target) {
             return Some(found);
         }
+        self.machine.may_stand_in(target.group).then_some(())?;
         if let Some(rmid) = self.with_same_subjects(target) {
             return self.assign(rmid, target, false);
         }
@@ -211,11 +212,12 @@ impl<M: Machine> Locked<'_, M> {
         self.now >= self.pool.all_dirty_until && self.pool.bound.saturating_add(kept) < available
     }
 
-    fn dirt(&self, rmid: Rmid) -> u64 {
-        meter::occupancy(self.machine, self.limits, rmid).unwrap_or(u64::MAX)
+    /// How much of the cache a new owner of `rmid` would find tagged.
+    pub(super) fn dirt(&self, rmid: Rmid) -> u64 {
+        meter::dirt(self.machine, self.limits, rmid)
     }
 
-    fn is_clean(&self, dirt: u64) -> bool {
+    pub(super) fn is_clean(&self, dirt: u64) -> bool {
         dirt < self.limits.clean_below.max(1)
     }
 

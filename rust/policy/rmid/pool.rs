@@ -55,6 +55,8 @@ pub(super) struct Record<O> {
     pub(super) occupancy: u64,
     pub(super) reporter: u32,
     pub(super) vacated_at: u64,
+    /// It was not clean when resctrl last asked for an RMID.
+    pub(super) is_dirty: bool,
 
     /// Its neighbours in the queue of its state.
     older: Rmid,
@@ -80,6 +82,7 @@ impl<O: Owner> Record<O> {
             occupancy: 0,
             reporter: 0,
             vacated_at: 0,
+            is_dirty: false,
             older: Rmid::NONE,
             newer: Rmid::NONE,
         }

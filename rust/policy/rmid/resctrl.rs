@@ -17,17 +17,17 @@ const LATE_NS: u64 = 10_000_000_000;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Loss {
     Nothing,
-    /// No owner, but perhaps cache lines that send it to limbo.
-    Lines,
     /// A target whose recent traffic is so many bytes.
     Target(u64),
     /// A target that runs.
     Running,
+    /// Whatever it is, resctrl could not use it yet.
+    InVain,
 }
 
 /// The RMID that `domains` can best do without, of those that they have `borrowed`.
 ///
-/// They keep those that serve occupancy, and one for each CPU that has something to watch.
+/// Each has been [`Domain::inspect`]ed. They keep those that serve occupancy, and one for each CPU that has something to watch.
 pub fn spare<'a, M: Machine + 'a>(
     domains: impl Iterator<Item = &'a Domain<M>> + Clone,
     borrowed: impl Iterator<Item = Rmid> + Clone,
@@ -43,6 +43,17 @@ pub fn spare<'a, M: Machine + 'a>(
 }
 
 impl<M: Machine> Domain<M> {
+    /// Finds out which of its RMIDs are clean. Reads.
+    pub fn inspect(&self) {
+        self.read_each(
+            |locked, rmid| locked.pool.is(rmid, |record| record.read_at != 0),
+            |locked, rmid| {
+                let is_dirty = !locked.is_clean(locked.dirt(rmid));
+                locked.pool.get_mut(rmid).into_iter().for_each(|it| it.is_dirty = is_dirty);
+            },
+        );
+    }
+
     fn needs(&self) -> usize {
         self.lock(|locked| {
             let records = locked.pool.records.iter();
@@ -54,12 +65,12 @@ impl<M: Machine> Domain<M> {
     fn loss(&self, rmid: Rmid) -> Option<Loss> {
         self.lock(|locked| match locked.pool.get(rmid) {
             Some(record) if record.occupancy_key != 0 => None,
+            Some(record) if record.is_dirty => Some(Loss::InVain),
             Some(_) if locked.directory.carriers(rmid) > 0 => Some(Loss::Running),
             Some(record) if record.is_owned() => {
                 let unread = u64::from(locked.is_unsettled(rmid));
                 Some(Loss::Target(record.recent.saturating_add(unread)))
             }
-            Some(record) if record.read_at != 0 => Some(Loss::Lines),
             _ => Some(Loss::Nothing),
         })
     }
@@ -108,18 +119,24 @@ impl<M: Machine> Domain<M> {
     }
 
     /// Passes on the traffic of the RMIDs that stand in for `group`, or for any. Reads.
-    pub fn collect_traffic(&self, group: Option<Rmid>) {
+    ///
+    /// Returns whether there are any.
+    pub fn collect_traffic(&self, group: Option<Rmid>) -> bool {
+        let mut has_any = false;
         self.read_each(
             |locked, rmid| {
                 locked.pool.is(rmid, |record| {
                     let is_recent = locked.now.saturating_sub(record.vacated_at) < LATE_NS;
-                    group.is_none_or(|group| record.group == group)
+                    // A domain that is coming back has yet to drop its baselines.
+                    locked.pool.online > 0
+                        && group.is_none_or(|group| record.group == group)
                         && record.read_at != 0
                         && (record.is_owned() || is_recent)
                 })
             },
-            |locked, rmid| _ = locked.settle(rmid),
+            |locked, rmid| has_any |= locked.settle(rmid).is_some(),
         );
+        has_any
     }
 
     /// The bytes that the RMIDs occupy that stand in for `group`. Reads.

@@ -82,6 +82,27 @@ SCENARIO(bandwidth_cgroups, "CGROUPS RUNNING")
 	report_with_an_event_on_each(arg[0], arg[1], false);
 }
 
+/* Only one of the two cgroups is watched, as when the other is the idle task's. */
+SCENARIO(bandwidth_unwatched, "")
+{
+	struct cost idle = start_turns(2, 2, false);
+	int fd = watch_bandwidth(in_cgroup(cgroup_make("0"), 0));
+
+	report(idle, SWITCHES / 2, 2);
+	require_counted(fd);
+}
+
+SCENARIO(bandwidth_events, "EVENTS")
+{
+	struct cost idle = start_turns(2, 2, false);
+	int fd = -1;
+
+	for (int i = 2 * arg[0] - 1; i >= 0; i--)
+		fd = watch_bandwidth(in_cgroup(cgroup_make("%d", i % 2), 0));
+	report(idle, SWITCHES / 2, 2);
+	require_counted(fd);
+}
+
 /* Each running task has a monitoring group. What resctrl itself does at a switch is not counted. */
 SCENARIO(bandwidth_resctrl, "CGROUPS RUNNING")
 {
