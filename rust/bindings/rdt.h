@@ -53,6 +53,8 @@ bool rust_perf_rdt_can_lock(void);
 
 /* Changes the RMID in PQR_ASSOC, and nothing else. */
 void rust_perf_rdt_tag(u32 rmid);
+/* The same, and changes it back. */
+void rust_perf_rdt_touch(u32 rmid);
 u32 rust_perf_rdt_current_group(void);
 u64 rust_perf_rdt_clock(void);
 unsigned int rust_perf_rdt_cpus_per_package(void);

@@ -86,6 +86,16 @@ void rust_perf_rdt_tag(u32 rmid)
 		native_wrmsr(MSR_IA32_PQR_ASSOC, rmid, assoc.h);
 }
 
+void rust_perf_rdt_touch(u32 rmid)
+{
+	struct msr assoc;
+
+	lockdep_assert_irqs_disabled();
+	assoc.q = native_rdmsrq(MSR_IA32_PQR_ASSOC);
+	native_wrmsr(MSR_IA32_PQR_ASSOC, rmid, assoc.h);
+	native_wrmsrq(MSR_IA32_PQR_ASSOC, assoc.q);
+}
+
 u32 rust_perf_rdt_current_group(void)
 {
 	return resctrl_loan_group_of(current);

@@ -57,7 +57,11 @@ impl Account {
         // SAFETY: The caller's duty.
         let parent = parent.map(|parent| unsafe { Owner::new(&parent.0) });
         let (kinds, totals) = (Kind::Total.bit() | Kind::Local.bit(), Default::default());
-        Self(Family::new(Subject::Cgroup(id), kinds, Counts::Cgroup(totals, parent)))
+        Self(Family::new(
+            Subject::Cgroup(id),
+            kinds,
+            Counts::Cgroup(totals, parent),
+        ))
     }
 
     /// All three figures are as of the last reading of its RMIDs.
@@ -82,10 +86,18 @@ impl Account {
     }
 
     /// Settles it, and takes its RMIDs away. Sleeps.
-    pub(crate) fn forget(&self) {
+    ///
+    /// # Safety
+    ///
+    /// With `has_heir` its parent gets them, for the write-backs, and must be forgotten later.
+    pub(crate) unsafe fn forget(&self, has_heir: bool) {
         self.settle();
-        // SAFETY: As in `settle`.
-        domain::all().for_each(|domain| domain.forget(unsafe { Owner::new(&self.0) }));
+        let heir = match self.0.counts {
+            Counts::Cgroup(_, parent) if has_heir => parent,
+            _ => None,
+        };
+        // SAFETY: This handle is only compared.
+        domain::all().for_each(|domain| domain.forget(unsafe { Owner::new(&self.0) }, heir));
     }
 }
 

@@ -84,7 +84,9 @@ pub(super) fn call_on(cpu: u32, mut function: &mut dyn FnMut()) -> bool {
 pub(super) fn read_in(domain: &Domain, function: &mut dyn FnMut()) -> bool {
     // SAFETY: Any CPU that we have lately run on will do.
     let here = unsafe { bindings::rust_perf_rdt_recent_cpu() };
-    let mut cpu = local::domain_of(here).is_some_and(|it| ptr::eq(it, domain)).then_some(here);
+    let mut cpu = local::domain_of(here)
+        .is_some_and(|it| ptr::eq(it, domain))
+        .then_some(here);
     // A CPU that has gone offline is not named again.
     while let Some(reader) = cpu.take().or_else(|| domain.reader()) {
         if call_on(reader, function) {

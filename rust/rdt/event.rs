@@ -218,7 +218,7 @@ impl Event {
         let was_last = unsafe { family.set(cpu, None) } == 0;
         for domain in domain::all() {
             match was_last {
-                true => domain.forget(owner),
+                true => domain.forget(owner, None),
                 false => domain.synchronize(),
             }
         }
@@ -294,7 +294,10 @@ impl Event {
             (state.owes_all).store(!was_measured && state.debt_ns.load(Relaxed) > 0, Relaxed);
         }
 
-        let (debt, owes_all) = (account.debt_ns.swap(0, Relaxed), account.owes_all.load(Relaxed));
+        let (debt, owes_all) = (
+            account.debt_ns.swap(0, Relaxed),
+            account.owes_all.load(Relaxed),
+        );
         let (mut debt, mut seen) = (
             if owes_all { u64::MAX } else { debt },
             state.running_seen.load(Relaxed),
@@ -307,7 +310,10 @@ impl Event {
         // SAFETY: The event is alive, an `atomic64_t` is such a word, and the bit never changes.
         let (exited, has_children) = unsafe {
             let exited = (&raw mut (*state.raw).child_total_time_running).cast();
-            (AtomicU64::from_ptr(exited), (*state.raw).attr.inherit() != 0)
+            (
+                AtomicU64::from_ptr(exited),
+                (*state.raw).attr.inherit() != 0,
+            )
         };
         let unseen = (exited.load(Relaxed)).saturating_sub(state.exited_seen.load(Relaxed));
         let paid = debt.min(unseen);

@@ -32,6 +32,7 @@ pub(super) fn probe() -> Option<Limits> {
     (status == 0 && found.events != 0 && found.num_rmid > 1).then_some(Limits {
         rmids: found.num_rmid.min(most.into()) as u16,
         kinds: found.events,
+        forgets: found.num_rmid > most.into(),
         width: found.mbm_width,
         scale: found.scale,
         clean_below: found.clean_threshold.into(),
@@ -52,8 +53,8 @@ pub(super) fn kind(config: u64) -> Option<Kind> {
 ///
 /// # Invariants
 ///
-/// Of its [`rmid::Machine`] methods, `tag`, `note` and `now` are called only with interrupts off.
-/// `tag` is given only RMIDs that resctrl has lent or named.
+/// Of its [`rmid::Machine`] methods, `tag`, `touch` and `note` are called only with interrupts
+/// off. The first two are given only RMIDs that resctrl has lent or named.
 #[derive(Clone, Copy)]
 pub(super) struct Cache {
     pub(super) id: u32,
@@ -139,6 +140,11 @@ impl rmid::Machine for Cache {
         unsafe { bindings::rust_perf_rdt_tag(rmid.0.into()) }
     }
 
+    fn touch(&self, rmid: Rmid) {
+        // SAFETY: As in `tag`.
+        unsafe { bindings::rust_perf_rdt_touch(rmid.0.into()) }
+    }
+
     fn kick(&self, cpu: u32) {
         // SAFETY: The shim checks the CPU, and that the PMU is not going.
         unsafe { bindings::rust_perf_rdt_kick(cpu) }
@@ -195,6 +201,8 @@ impl rmid::Machine for Cache {
         let ((from_kind, from), (to_kind, to)) = (traced(from), traced(to));
         let rmid = rmid.0.into();
         // SAFETY: The shim takes only numbers, and a tracepoint may fire under a raw lock.
-        unsafe { bindings::rust_perf_rdt_trace_recycle(self.id, rmid, from_kind, from, to_kind, to) }
+        unsafe {
+            bindings::rust_perf_rdt_trace_recycle(self.id, rmid, from_kind, from, to_kind, to)
+        }
     }
 }

@@ -36,7 +36,9 @@ impl Loan {
         // SAFETY: The box is kept until `drop` has ended the loan.
         to_result(unsafe { bindings::resctrl_loan_begin(&*borrower) })
             .inspect_err(|_| log(c"cannot open a rust_rdt event: another driver has the RMIDs"))?;
-        Ok(Self { _borrower: borrower })
+        Ok(Self {
+            _borrower: borrower,
+        })
     }
 }
 
@@ -64,7 +66,9 @@ pub(super) fn set_counting(on: bool) -> Result {
 pub(super) fn check_supply() -> Result {
     // SAFETY: It can be called in any context but an NMI, where nothing is opened.
     if unsafe { bindings::resctrl_loan_available() } == 0 {
-        log(c"cannot open a rust_rdt event: resctrl has every RMID. Remove one of its groups");
+        log(
+            c"cannot open a rust_rdt event: resctrl has every RMID that this CPU can track at once",
+        );
         return Err(ENOSPC);
     }
     Ok(())

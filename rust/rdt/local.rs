@@ -29,7 +29,11 @@ struct Local {
 }
 
 /// Gives the CPU whose number is `id` its state. It must have none.
-pub(super) fn install(id: u32, domain: &'static Domain, cpu: impl FnOnce() -> Result<Cpu>) -> Result {
+pub(super) fn install(
+    id: u32,
+    domain: &'static Domain,
+    cpu: impl FnOnce() -> Result<Cpu>,
+) -> Result {
     let place = KBox::new_uninit(GFP_KERNEL)?;
     let local = Local {
         domain,
@@ -58,7 +62,12 @@ pub(super) unsafe fn remove(id: u32) {
 
 pub(super) fn domain_of(id: u32) -> Option<&'static Domain> {
     // SAFETY: The pointer is null or from `install`, and this field never changes.
-    unsafe { bindings::rust_perf_rdt_local_of(id).cast::<Local>().as_ref() }.map(|it| it.domain)
+    unsafe {
+        bindings::rust_perf_rdt_local_of(id)
+            .cast::<Local>()
+            .as_ref()
+    }
+    .map(|it| it.domain)
 }
 
 /// Calls `use_it` with this CPU's state, unless it has none or a tracepoint has interrupted a use.
@@ -97,7 +106,9 @@ pub(super) unsafe fn commit(cpu: &mut Cpu, domain: &Domain) {
     // SAFETY: Interrupts are off.
     if cpu.has_changed() && !unsafe { bindings::perf_lazy_defer() } {
         // SAFETY: As above.
-        commit_for(cpu, domain, unsafe { bindings::rust_perf_rdt_current_group() });
+        commit_for(cpu, domain, unsafe {
+            bindings::rust_perf_rdt_current_group()
+        });
     }
 }
 

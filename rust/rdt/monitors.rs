@@ -89,7 +89,10 @@ impl Monitors {
         let cpus = iter::zip(&self.caches, &self.registry.on_cpu);
         let its = cpus.filter(|(cache, _)| cache.is_some_and(|it| it.id == domain.machine.id));
         Demand {
-            on_cpus: its.clone().map(|(_, &it)| it).fold(0, usize::saturating_add),
+            on_cpus: its
+                .clone()
+                .map(|(_, &it)| it)
+                .fold(0, usize::saturating_add),
             cpus: its.map(|(_, &it)| it.min(1)).fold(0, usize::saturating_add),
             anywhere: self.registry.anywhere.saturating_add(self.cgroups),
         }
@@ -170,7 +173,11 @@ impl Monitors {
         };
         *place = Some(cache);
         if self.loan.is_some() {
-            if (self.join(cpu, cache).and_then(|()| self.review(Some(cpu), None))).is_err() {
+            if (self
+                .join(cpu, cache)
+                .and_then(|()| self.review(Some(cpu), None)))
+            .is_err()
+            {
                 pr_warn!("rust_rdt has no memory for CPU {cpu}\n");
             }
             set_offline(cpu, false);

@@ -31,7 +31,10 @@ impl Account {
 
     pub(crate) fn settle(&self) {}
 
-    pub(crate) fn forget(&self) {}
+    /// # Safety
+    ///
+    /// See [`Account::new`].
+    pub(crate) unsafe fn forget(&self, _: bool) {}
 }
 
 /// # Safety

@@ -109,7 +109,8 @@ impl Machine {
             return;
         };
         if self.list.has_bandwidth() {
-            record.bandwidth.forget();
+            // SAFETY: Its parent is released later, or forgotten when the list changes.
+            unsafe { record.bandwidth.forget(true) };
         }
         self.set_cgroups(self.cgroups.saturating_sub(1));
     }
@@ -229,7 +230,8 @@ impl Machine {
             resched();
             self.carry(record, list);
             if had_bandwidth && !has_bandwidth {
-                record.bandwidth.forget();
+                // SAFETY: There is no heir.
+                unsafe { record.bandwidth.forget(false) };
             }
             // SAFETY: The meters of the old generation have all been replaced.
             unsafe { record.replace(self.generation, None) };

@@ -125,7 +125,7 @@ impl Explanation<'_> {
                 format!("{it} was not measured earlier{wait}, but was not seen to wait now")
             }
             Cause::Turns if self.is_of_rdt() => {
-                format!("{it} takes turns with other events of {RDT_PMU}{wait}")
+                format!("{it} takes turns with other events of {RDT_PMU}, or with resctrl's groups{wait}")
             }
             Cause::Earlier => format!(
                 "{it} had to wait for a counter earlier{wait}, but was not seen to wait now"

@@ -9,8 +9,8 @@ use super::{
     directory::Key,
     domain::{CpuIndex, Domain, Locked},
     interface::{Credit, Gap, Kind, Machine, Note, Owner, Rmid, MAX_EVENTS, POLL_INTERVAL_MS},
-    place::{Owners, Summary, Target},
     set::Set,
+    target::{Owners, Summary, Target},
 };
 use core::{mem, sync::atomic::Ordering::Relaxed};
 
@@ -159,7 +159,8 @@ impl<O: Owner> Cpu<O> {
         }
         let kinds = Kind::BANDWIDTH.into_iter();
         for kind in kinds.filter(|kind| kind.bit() & self.blind != 0) {
-            (self.cgroup.iter()).for_each(|it| it.credit(self.id, kind, Credit { bytes: None, ns }));
+            (self.cgroup.iter())
+                .for_each(|it| it.credit(self.id, kind, Credit { bytes: None, ns }));
         }
     }
 
@@ -326,7 +327,11 @@ impl<O: Owner> Cpu<O> {
     }
 
     #[inline(always)]
-    fn commit_without_lock<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>, now: u64) -> Option<()> {
+    fn commit_without_lock<M: Machine<Owner = O>>(
+        &mut self,
+        domain: &Domain<M>,
+        now: u64,
+    ) -> Option<()> {
         let directory = &domain.directory;
         if (self.is_offline | self.is_admitted) || directory.has_waiters.load(Relaxed) {
             return None;

@@ -102,7 +102,14 @@ impl<M: Machine> Locked<'_, M> {
         Some(count.max(1))
     }
 
-    fn credit(&self, rmid: Rmid, visitors: usize, kind: Kind, credit: Credit, age: u64) -> Option<()> {
+    fn credit(
+        &self,
+        rmid: Rmid,
+        visitors: usize,
+        kind: Kind,
+        credit: Credit,
+        age: u64,
+    ) -> Option<()> {
         let is_late = credit.ns == 0;
         if is_late && credit.bytes.unwrap_or(0) == 0 {
             return Some(());
@@ -153,9 +160,14 @@ impl<M: Machine> Locked<'_, M> {
         self.settle(rmid);
 
         let record = self.pool.get(rmid)?;
-        let has_drained = record.occupancy_key != 0 && record.occupancy == 0;
-        if record.state == State::Retired && has_drained && !self.is_unsettled(rmid) {
-            self.vacate(rmid);
+        let is_over = match record.occupancy_key {
+            0 => record.recent == 0 && record.is_long_unused(self.now),
+            _ => record.occupancy == 0,
+        };
+        if matches!(record.state, State::Retired | State::Draining) && is_over {
+            (!self.is_unsettled(rmid)).then(|| self.vacate(rmid));
+        } else if self.limits.forgets && self.directory.carriers(rmid) == 0 {
+            self.machine.touch(rmid);
         }
         Some(())
     }

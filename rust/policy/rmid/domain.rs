@@ -4,8 +4,7 @@
 
 use super::{
     directory::Directory,
-    interface::{Limits, Machine, Note, Owner, Rmid},
-    place::occupancy_key,
+    interface::{Limits, Machine, Owner, Rmid},
     pool::{Demand, Pool, Record, State},
 };
 use core::{iter, mem, sync::atomic::Ordering::Relaxed};
@@ -219,7 +218,11 @@ impl<M: Machine> Domain<M> {
         self.read_each(
             |locked, rmid| locked.pool.is(rmid, |record| record.read_at != 0),
             |locked, rmid| {
-                let meters = locked.pool.get_mut(rmid).into_iter().flat_map(|it| &mut it.meters);
+                let meters = locked
+                    .pool
+                    .get_mut(rmid)
+                    .into_iter()
+                    .flat_map(|it| &mut it.meters);
                 meters.for_each(|meter| meter.drop_baseline());
                 locked.settle(rmid);
             },
@@ -260,13 +263,15 @@ impl<M: Machine> Domain<M> {
     }
 
     /// Drops every handle to `owner`, which is active nowhere.
-    pub fn forget(&self, owner: M::Owner) {
+    ///
+    /// An `heir`, which must measure no occupancy, gets its late traffic.
+    pub fn forget(&self, owner: M::Owner, heir: Option<M::Owner>) {
         self.lock(|locked| {
             for rmid in locked.pool.rmids() {
                 if owner.rmids().load(Relaxed) == 0 {
                     break;
                 }
-                locked.disown(rmid, owner);
+                locked.disown(rmid, owner, heir);
             }
         });
     }
@@ -319,7 +324,8 @@ impl<M: Machine> Locked<'_, M> {
     fn owes(&self, rmid: Rmid, owner: M::Owner, cpu: Option<u32>) -> bool {
         let counts_for_it = |record: &Record<M::Owner>| {
             let its = record.cpu.filter(|_| !owner.label().has_one_count);
-            cpu.zip(its).is_none_or(|(cpu, its)| self.pool.cpu_id(its) == Some(cpu))
+            cpu.zip(its)
+                .is_none_or(|(cpu, its)| self.pool.cpu_id(its) == Some(cpu))
                 && record.is_owned_by(owner)
         };
         self.pool.is(rmid, counts_for_it) && self.is_unsettled(rmid)
@@ -329,28 +335,5 @@ impl<M: Machine> Locked<'_, M> {
         if self.pool.is(rmid, |record| record.state == State::Current) {
             self.retire(rmid);
         }
-    }
-
-    fn disown(&mut self, rmid: Rmid, owner: M::Owner) -> Option<()> {
-        let record = self.pool.get_mut(rmid)?;
-        let (was_bound, had_watchers) = (record.is_bound(), record.occupancy_key != 0);
-        record.owners.remove(|&it| it == owner)?;
-        owner.rmids().fetch_sub(1, Relaxed);
-
-        record.occupancy_key = occupancy_key(record.owners.iter().copied());
-        if had_watchers && record.occupancy_key == 0 {
-            record.occupancy = 0;
-            self.machine.note(Note::Limbo);
-        }
-        let is_empty = record.owners.is_empty();
-        if was_bound && !record.is_bound() {
-            self.pool.bound = self.pool.bound.saturating_sub(1);
-        }
-        match self.pool.get(rmid)?.state {
-            State::Leaving => {}
-            _ if is_empty => _ = self.vacate(rmid),
-            _ => self.retire(rmid),
-        }
-        Some(())
     }
 }

@@ -199,6 +199,8 @@ pub trait Machine {
     fn read(&self, rmid: Rmid, kind: Kind) -> Reading;
     /// Makes the calling CPU carry `rmid`, if it does not. Its class of service stays.
     fn tag(&self, rmid: Rmid);
+    /// Makes the calling CPU carry `rmid` for an instant, so that the hardware goes on tracking it.
+    fn touch(&self, rmid: Rmid);
     /// Has `cpu`, soon but not during this call, delete its events, add them again and commit.
     fn kick(&self, cpu: u32);
     /// Whether `cpu` is meant for the kernel's own work.
@@ -234,6 +236,8 @@ pub struct Limits {
     pub rmids: u16,
     /// The [`Kind::bit`] of each counter that works.
     pub kinds: u32,
+    /// There are more, and one that has not been carried for long loses its counters to another.
+    pub forgets: bool,
     /// Bits of a bandwidth counter.
     pub width: u32,
     /// Bytes per unit of a counter.

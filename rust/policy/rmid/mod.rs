@@ -17,14 +17,17 @@
 //! | `cpu`       | The entry points of a switch                          |
 //! | `domain`    | The other entry points                                |
 //! | `directory` | Finding and carrying a target's RMID without a lock   |
-//! | `pool`      | What the lock guards: the RMIDs' owners and their order |
-//! | `place`     | Giving a target an RMID                               |
+//! | `pool`      | What the lock guards: each RMID's owners, the queues  |
+//! | `target`    | The owners that are active together                   |
+//! | `place`     | Choosing the RMID for a target that has none          |
+//! | `assign`    | Giving an RMID to owners, and taking it from them     |
 //! | `sharing`   | One RMID for a target on all CPUs                     |
 //! | `turns`     | Taking turns when there are fewer RMIDs than CPUs     |
 //! | `credit`    | From counters to owners                               |
 //! | `meter`     | From raw counter readings to bytes                    |
 //! | `resctrl`   | Handing RMIDs and their traffic back to resctrl       |
 
+mod assign;
 mod cpu;
 mod credit;
 mod directory;
@@ -36,6 +39,7 @@ mod pool;
 mod resctrl;
 mod set;
 mod sharing;
+mod target;
 mod turns;
 
 pub use cpu::Cpu;

@@ -11,6 +11,9 @@ use super::{
     turns::Turn,
 };
 
+/// For how long write-backs are expected from an RMID that is no longer carried.
+const LATE_NS: u64 = 10_000_000_000;
+
 /// What an RMID is being used for. Each state but the first has a queue.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
@@ -20,6 +23,8 @@ pub(super) enum State {
     Vacant,
     /// It credits its owners, but their target has changed or has another RMID.
     Retired,
+    /// Like `Retired`, but kept for a target that needs a clean one.
+    Draining,
     /// CPUs find it in the directory.
     Current,
     /// It credits its owners a last time, on its way back to resctrl.
@@ -54,7 +59,8 @@ pub(super) struct Record<O> {
     /// What the owners have been told, and on which CPU.
     pub(super) occupancy: u64,
     pub(super) reporter: u32,
-    pub(super) vacated_at: u64,
+    /// When it was vacated or set aside.
+    pub(super) unused_since: u64,
     /// It was not clean when resctrl last asked for an RMID.
     pub(super) is_dirty: bool,
 
@@ -81,7 +87,7 @@ impl<O: Owner> Record<O> {
             doubt: 0,
             occupancy: 0,
             reporter: 0,
-            vacated_at: 0,
+            unused_since: 0,
             is_dirty: false,
             older: Rmid::NONE,
             newer: Rmid::NONE,
@@ -100,6 +106,11 @@ impl<O: Owner> Record<O> {
     /// others only once it is clean.
     pub(super) fn is_bound(&self) -> bool {
         !self.owners.is_empty() && (self.occupancy_key != 0 || self.group != Rmid::NONE)
+    }
+
+    /// Whether CPUs have stopped carrying it so long ago that its write-backs are over.
+    pub(super) fn is_long_unused(&self, now: u64) -> bool {
+        self.state != State::Current && now.saturating_sub(self.unused_since) > LATE_NS
     }
 
     /// Those owners that measure occupancy.
@@ -142,7 +153,7 @@ pub(super) struct Pool<M: Machine> {
     /// By RMID. It covers only as many as are likely to be needed.
     pub(super) records: M::Array<Record<M::Owner>>,
     /// By [`State`].
-    queues: [Queue; 5],
+    queues: [Queue; 6],
     /// How many records are bound.
     pub(super) bound: usize,
     /// The sum of [`Record::recent`].
@@ -173,7 +184,7 @@ impl<M: Machine> Pool<M> {
         };
         Some(Self {
             records: M::array(0, Record::absent)?,
-            queues: [empty; 5],
+            queues: [empty; 6],
             bound: 0,
             recent: 0,
             next_to_borrow: 1,
@@ -225,7 +236,8 @@ impl<M: Machine> Pool<M> {
     }
 
     pub(super) fn owned(&self) -> usize {
-        (self.count(State::Current)).saturating_add(self.count(State::Retired))
+        let unused = (self.count(State::Retired)).saturating_add(self.count(State::Draining));
+        unused.saturating_add(self.count(State::Current))
     }
 
     /// The head of the queue of `state`.

@@ -10,9 +10,6 @@ use super::{
     set::count,
 };
 
-/// For how long an RMID without owners is still read for the write-backs of its resctrl group.
-const LATE_NS: u64 = 10_000_000_000;
-
 /// What it costs one domain to give an RMID up. Less is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Loss {
@@ -27,7 +24,8 @@ enum Loss {
 
 /// The RMID that `domains` can best do without, of those that they have `borrowed`.
 ///
-/// Each has been [`Domain::inspect`]ed. They keep those that serve occupancy, and one for each CPU that has something to watch.
+/// Each has been [`Domain::inspect`]ed. They keep those whose cache lines count for an
+/// event or a group, and one for each CPU that has something to watch.
 pub fn spare<'a, M: Machine + 'a>(
     domains: impl Iterator<Item = &'a Domain<M>> + Clone,
     borrowed: impl Iterator<Item = Rmid> + Clone,
@@ -49,7 +47,11 @@ impl<M: Machine> Domain<M> {
             |locked, rmid| locked.pool.is(rmid, |record| record.read_at != 0),
             |locked, rmid| {
                 let is_dirty = !locked.is_clean(locked.dirt(rmid));
-                locked.pool.get_mut(rmid).into_iter().for_each(|it| it.is_dirty = is_dirty);
+                locked
+                    .pool
+                    .get_mut(rmid)
+                    .into_iter()
+                    .for_each(|it| it.is_dirty = is_dirty);
             },
         );
     }
@@ -65,6 +67,7 @@ impl<M: Machine> Domain<M> {
     fn loss(&self, rmid: Rmid) -> Option<Loss> {
         self.lock(|locked| match locked.pool.get(rmid) {
             Some(record) if record.occupancy_key != 0 => None,
+            Some(record) if record.is_dirty && record.group != Rmid::NONE => None,
             Some(record) if record.is_dirty => Some(Loss::InVain),
             Some(_) if locked.directory.carriers(rmid) > 0 => Some(Loss::Running),
             Some(record) if record.is_owned() => {
@@ -126,12 +129,11 @@ impl<M: Machine> Domain<M> {
         self.read_each(
             |locked, rmid| {
                 locked.pool.is(rmid, |record| {
-                    let is_recent = locked.now.saturating_sub(record.vacated_at) < LATE_NS;
                     // A domain that is coming back has yet to drop its baselines.
                     locked.pool.online > 0
                         && group.is_none_or(|group| record.group == group)
                         && record.read_at != 0
-                        && (record.is_owned() || is_recent)
+                        && (record.is_owned() || !record.is_long_unused(locked.now))
                 })
             },
             |locked, rmid| has_any |= locked.settle(rmid).is_some(),

@@ -55,7 +55,10 @@ impl<T: Copy> Set<T> {
     /// Does nothing if the set is full.
     #[inline]
     pub(super) fn push(&mut self, item: T) {
-        let items = self.items.get_or_insert_with(|| [item; CAPACITY]);
+        let items = match &mut self.items {
+            Some(items) => items,
+            none => none.insert([item; CAPACITY]),
+        };
         if let Some(place) = items.get_mut(self.len) {
             *place = item;
             self.len = self.len.wrapping_add(1);

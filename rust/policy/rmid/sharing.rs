@@ -9,8 +9,8 @@
 use super::{
     domain::Locked,
     interface::{Machine, Owner, Rmid, Subject},
-    place::{Owners, Summary},
     pool::{Demand, State},
+    target::{Owners, Summary},
 };
 use core::sync::atomic::Ordering::Relaxed;
 

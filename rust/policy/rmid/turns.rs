@@ -54,8 +54,9 @@ impl<M: Machine> Locked<'_, M> {
         }
         let own = leaving.map(|cpu| self.directory.carried_by(cpu));
         let is_idle = |&rmid: &Rmid| {
-            self.pool.is(rmid, |r| !matches!(r.state, State::Absent | State::Leaving) && !r.is_bound())
-                && self.directory.carriers(rmid) == u16::from(Some(rmid) == own)
+            self.pool.is(rmid, |r| {
+                !matches!(r.state, State::Absent | State::Leaving) && !r.is_bound()
+            }) && self.directory.carriers(rmid) == u16::from(Some(rmid) == own)
         };
         count(self.pool.rmids().filter(is_idle))
     }
@@ -69,7 +70,7 @@ impl<M: Machine> Locked<'_, M> {
         let turn = &mut self.pool.member(cpu)?.turn;
         turn.cannot_leave = is_pinned;
         if core::mem::take(&mut turn.is_called) || turn.until <= self.now {
-            let length = TURN_NS.saturating_add(mix(self.now) & TURN_JITTER_NS);
+            let length = TURN_NS.saturating_add(mix(self.now ^ mix(cpu.0.into())) & TURN_JITTER_NS);
             turn.until = self.now.saturating_add(length);
         }
         Some(())
@@ -136,6 +137,7 @@ impl<M: Machine> Locked<'_, M> {
         let holder = self.earliest(|cpu, turn| {
             let rmid = self.directory.carried_by(cpu);
             let is_over = turn.until <= self.now
+                && turn.waiting_since.is_none()
                 && self.pool.is(rmid, |r| !r.is_recalled && !r.is_bound())
                 && on(rmid).all(can_leave);
             is_over.then_some(turn.until)
@@ -150,9 +152,10 @@ impl<M: Machine> Locked<'_, M> {
 
     /// Of the online CPUs that have a `time`, the one with the earliest.
     fn earliest(&self, time: impl Fn(CpuIndex, Turn) -> Option<u64>) -> Option<CpuIndex> {
-        let times = self.pool.online_cpus().filter_map(|(cpu, _)| {
-            Some((cpu, time(cpu, self.pool.members.get(cpu.get())?.turn)?))
-        });
+        let times = self
+            .pool
+            .online_cpus()
+            .filter_map(|(cpu, _)| Some((cpu, time(cpu, self.pool.members.get(cpu.get())?.turn)?)));
         times.min_by_key(|&(_, time)| time).map(|(cpu, _)| cpu)
     }
 }

@@ -169,6 +169,22 @@ RDT_TEST(late_traffic_goes_to_the_last_owner, TAG)
 	CHECK_EQ(event_count(fd), 77);
 }
 
+RDT_TEST(late_traffic_of_a_child_whose_parent_is_off, TAG)
+{
+	struct perf_event_attr attr = disabled(inherited(rdt_event(TOTAL)));
+	int fd;
+
+	attr.enable_on_exec = 1;
+	fd = event_open(attr, SELF, -1);
+	run_shell("mem-traffic 700 0", NULL);
+	CHECK_EXACT(event_read(fd), 700);
+	/* Only the child's has an owner. */
+	for (int rmid = 1; rmid < 8; rmid++)
+		CHECK(model_rdt_late_traffic(rmid, 70, 0));
+	sleep_ns(POLL_WAIT);
+	CHECK_EQ(event_count(fd), 770);
+}
+
 RDT_TEST(disable_reset_and_enable, TAG)
 {
 	int fd = event_open(disabled(rdt_event(TOTAL)), SELF, -1);

@@ -61,6 +61,25 @@ RDT_TEST(never_measured_is_not_zero, TAG)
 	}
 }
 
+RDT_TEST(a_group_has_the_time_of_its_least_measured_member, TAG)
+{
+	struct perf_event_attr attr = disabled(sw_event(PERF_COUNT_SW_TASK_CLOCK));
+	struct { uint64_t nr, enabled, running, values[2]; } group;
+	int leader;
+
+	attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
+			   PERF_FORMAT_TOTAL_TIME_RUNNING;
+	leader = event_open(attr, SELF, -1);
+	event_open(rdt_event(TOTAL), SELF, leader);
+	model_rdt_fail_reads(MODEL_RDT_UNAVAILABLE, FOR_EVER);
+	event_enable(leader);
+	spin_for(GAP);
+	CHECK_EQ(read(leader, &group, sizeof(group)), sizeof(group));
+	model_rdt_fail_reads(MODEL_RDT_UNAVAILABLE, 0);
+	CHECK_GT(group.enabled, 0);
+	CHECK_EQ(group.running, 0);
+}
+
 RDT_TEST(a_passing_error_loses_nothing, TAG)
 {
 	int fd = event_open(rdt_event(TOTAL), SELF, -1);

@@ -74,6 +74,22 @@ RDT_TEST(totals_include_descendants_and_removed_ones, TAG)
 	CHECK_EXACT(total_of(CGROUP_ROOT, TOTAL_NAME), 54321);
 }
 
+RDT_TEST(ancestors_get_the_write_backs_of_a_removed_cgroup, TAG)
+{
+	char *parent = cgroup_make("pod"), *goes = cgroup_make("pod/brief");
+	uint32_t rmid;
+
+	start_afresh();
+	list_events(TOTAL_NAME);
+	rmid = visit(goes, 0, 3000);
+	SYS(rmdir(goes));
+	sleep_ns(ONE_POLL);
+	CHECK(model_rdt_late_traffic(rmid, 3000, 0));
+	sleep_ns(ONE_POLL);
+	CHECK_EXACT(total_of(parent, TOTAL_NAME), 6000);
+	CHECK_EXACT(total_of(CGROUP_ROOT, TOTAL_NAME), 6000);
+}
+
 /* No poll comes between the traffic and the new list. */
 RDT_TEST(bandwidth_that_stays_listed_keeps_its_totals, TAG)
 {

@@ -77,6 +77,53 @@ RETURNS(a_dirty_rmid_returns_through_limbo)
 		CHECK_EXACT(spread_read(&tenants[i].total), DIRTY_OF_NINE);
 }
 
+RETURNS(a_clean_rmid_returns_before_a_quiet_one)
+{
+	struct tenant *tenants;
+
+	start_afresh();
+	tenants = take_all(1, 100);
+	for (int i = 0; i < USABLE_OF_NINE - 1; i++)
+		visit(tenants[i].cgroup, 0, DIRTY_OF_NINE);
+	sleep_ns(POLL_WAIT);
+	for (int i = 0; i < 4; i++)
+		CHECK(model_rdt_late_traffic(visit(tenants[USABLE_OF_NINE - 1].cgroup, 0, 0),
+					     DIRTY_OF_NINE / 8, 0));
+	resctrl_mount();
+	SYS(resctrl_try_make("mon_groups/m"));
+	CHECK_EXACT(spread_read(&tenants[USABLE_OF_NINE - 1].total), 100 + DIRTY_OF_NINE / 2);
+}
+
+RETURNS(a_returned_rmid_is_kept_for_the_next_try)
+{
+	struct tenant *tenants;
+
+	start_afresh();
+	tenants = take_all(1, DIRTY_OF_NINE);
+	resctrl_mount();
+	CHECK_ERRNO(resctrl_try_make("mon_groups/m"), EBUSY);
+	empty_caches();
+	sleep_ns(LIMBO_WAIT);
+	for (int i = 0; i < USABLE_OF_NINE; i++)
+		visit(tenants[i].cgroup, 0, DIRTY_OF_NINE);
+	SYS(resctrl_try_make("mon_groups/m"));
+	CHECK_EQ(module_stat("rmids_returned"), 1);
+}
+
+RDT_TEST(rmids_in_limbo_are_lent, TAG)
+{
+	int fd, groups;
+
+	start_afresh();
+	resctrl_mount();
+	groups = resctrl_fill();
+	for (int i = 0; i < groups; i++)
+		resctrl_remove(format("mon_groups/%d", i));
+	fd = event_open(rdt_event(TOTAL), SELF, -1);
+	model_rdt_traffic(100, 0);
+	CHECK_EXACT(event_read(fd), 100);
+}
+
 RDT_TEST(no_event_opens_while_resctrl_has_every_rmid, TAG)
 {
 	int fd;

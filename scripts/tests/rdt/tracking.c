@@ -77,6 +77,27 @@ TEST(room_is_made_for_later_groups, .tag = "amd-many", .modes = FAIR, .proof = "
 	CHECK_LE(run_all(tenants, GROUPS), TRACKED);
 }
 
+RDT_TEST(groups_that_come_and_go_evict_no_idle_target, "amd-many")
+{
+	struct tenant *tenant;
+	uint32_t rmid;
+
+	start_afresh();
+	tenant = tenants_watch(1, 1);
+	rmid = visit(tenant->cgroup, 0, 1000);
+	resctrl_mount();
+	for (int i = 0; i < 2 * TRACKED; i++) {
+		resctrl_join(resctrl_make("mon_groups/brief"));
+		resctrl_join("");
+		resctrl_remove("mon_groups/brief");
+		if (i % (TRACKED / 2) == 0)
+			sleep_ns(POLL_WAIT);
+	}
+	CHECK(model_rdt_late_traffic(rmid, 200, 0));
+	visit(tenant->cgroup, 0, 30);
+	CHECK_EXACT(spread_read(&tenant->total), 1230);
+}
+
 /* This guest tracks 16, which the module cannot know. */
 TEST(a_restart_is_unmeasured, .tag = "amd-forgetful", .modes = FAIR, .proof = "rmid_readings_failed")
 {

@@ -136,8 +136,11 @@ static bool release_module(struct arena *arena)
 	tracepoint_holder = 0;
 
 	references = atoi(file_read("/sys/module/rust_perf/refcnt"));
-	if (references && now_ns() - leaving_since > STUCK)
+	if (references && now_ns() - leaving_since > STUCK) {
+		note("%s", file_read(MODULE_DEBUGFS "/events"));
+		note("%s", run_shell("echo t >/proc/sysrq-trigger; dmesg | grep -v ' ? '", NULL));
 		FAIL("the module still has %d references", references);
+	}
 	return !references;
 }
 

@@ -16,7 +16,9 @@ pub(super) fn replace<'a, C: PmuOps<'a>>(ctx: &C, arriving: impl Cgroups<'a, C::
     if index.unsettled.get() || index.has_pinned() || ctx.rotate_necessary() {
         return false;
     }
-    let mut leaving = ctx.active(Class::Flexible).filter(|it| it.cgroup_has_left());
+    let mut leaving = ctx
+        .active(Class::Flexible)
+        .filter(|it| it.cgroup_has_left());
     for queue in arriving.filter_map(|cgroup| cgroup.cache.queue(index, Class::Flexible)) {
         for group in queue.groups().filter(|it| it.state() == State::Inactive) {
             if !leaving.next().is_some_and(|old| ctx.replace(old, group)) {

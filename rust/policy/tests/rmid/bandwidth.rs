@@ -146,3 +146,18 @@ fn too_many_events_are_refused() {
     sim.switch(0, &events);
     assert_eq!(sim.cores[0].active.len(), MAX_EVENTS);
 }
+
+#[test]
+fn counters_that_a_sleep_has_reset_are_not_traffic() {
+    let mut sim = Sim::new(limits(4), 1);
+    let event = sim.open(Kind::Total, Subject::Task(1));
+    sim.switch(0, &[event]);
+    sim.traffic(0, 100, 0);
+    sim.domain.collect_traffic(None);
+    let rmid = sim.tag(0);
+    sim.state().hw.of(rmid).traffic = [0; 2];
+    sim.domain.restart();
+    sim.traffic(0, 20, 0);
+    sim.read_all();
+    assert_eq!(event.count(), 120);
+}

@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 pub fn limits(rmids: u16) -> Limits {
     Limits {
         rmids,
+        forgets: false,
         kinds: Kind::ALL.iter().map(|kind| kind.bit()).sum(),
         width: 24,
         scale: 1,

@@ -152,6 +152,17 @@ impl Machine for Host {
         self.state().hw.tag(CPU.get(), rmid);
     }
 
+    fn touch(&self, rmid: Rmid) {
+        let hw = &mut self.state().hw;
+        let carried = hw.tags[CPU.get()];
+        hw.tag(CPU.get(), rmid);
+        hw.tag(CPU.get(), carried);
+    }
+
+    fn may_stand_in(&self, _: Rmid) -> bool {
+        true
+    }
+
     fn kick(&self, cpu: u32) {
         self.state().kicked.insert(cpu);
     }

@@ -105,7 +105,7 @@ impl Sim {
                 self.commit(cpu);
             }
         }
-        self.domain.forget(family);
+        self.domain.forget(family, None);
         assert_eq!(family.rmids().load(Relaxed), 0);
         family.0.is_forgotten.store(true, Relaxed);
         self.families.retain(|&it| it != family);
@@ -209,12 +209,16 @@ impl Sim {
             let elapsed = now - mem::replace(&mut core.reported_at, now);
             for &family in &core.active {
                 core.cpu.settle(&self.domain);
-                self.domain.settle_idle(family);
+                self.domain.settle_idle(family, None);
                 report(family, core.cpu.take_gap(&self.domain, family), elapsed);
             }
         }
-        for &family in self.families.iter().filter(|&&it| self.domain.owes(it)) {
-            self.domain.settle(family);
+        for &family in self
+            .families
+            .iter()
+            .filter(|&&it| self.domain.owes(it, None))
+        {
+            self.domain.settle(family, None);
         }
     }
 
@@ -271,6 +275,7 @@ impl Sim {
 
     fn take_back(&mut self) -> Option<Rmid> {
         let lent = self.state().lender.lent.clone();
+        self.domain.inspect();
         let rmid = spare(iter::once(&self.domain), lent.iter().copied().map(Rmid))?;
         self.state().lender.lent.remove(&rmid.0);
         self.state().lender.recalled = Some(rmid);

@@ -67,7 +67,6 @@ fn a_task_that_runs_in_short_bursts_gets_turns() {
 }
 
 #[test]
-#[ignore = "fails: `end_a_turn` recalls the RMID of the CPU that has just queued"]
 fn a_cpu_that_can_join_others_with_some_events_stops_kicking() {
     // Occupancy binds two of the three RMIDs. The last CPU can join either of the others.
     let steps = [

@@ -216,7 +216,6 @@ fn a_writer_among_2000_cgroups() {
 }
 
 #[test]
-#[ignore = "fails: `lines_left` takes less than one unit of occupancy for none"]
 fn less_than_a_unit_is_in_doubt_too() {
     let figures = simulate("20 GB/s among 2,000 of 1 MB/s", a_writer_among(2000));
     assert!(figures.misplaced <= figures.in_doubt);
