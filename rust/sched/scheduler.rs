@@ -64,18 +64,13 @@ fn verify_active(sched_ctx: &SchedCtx<'_>) {
     }
 }
 
-fn insert(group: Leader<'_>) -> Result<(), Fault> {
-    group.index().insert(group)?;
-    verify(group.event().context(), 0)
-}
-
 #[inline(never)]
 fn add<'a>(ctx: Context<'a>, group: Option<Leader<'a>>) {
     let (false, Some(group)) = (injected(Hook::EventAdd), group) else {
         return;
     };
     if ctx.is_adopted() {
-        failure::check(insert(group));
+        failure::check(group.index().insert(group).and_then(|()| verify(ctx, 0)));
     } else if ctx.event_count() == 1 {
         adopt::step(ctx);
     }
@@ -168,7 +163,8 @@ pub(super) fn group_add(group: Leader<'_>) {
         if let Some(ns) = policy::promoted(group, settings()) {
             group.ask_for_turn(ns);
         }
-        insert(group)
+        // Its old group is half taken apart, so the check waits for the `event_del` that follows.
+        group.index().insert(group)
     });
 }
 

@@ -167,3 +167,21 @@ TEST(events_outlive_their_task)
 	CHECK_EQ(events_total(fds, CROWD), general_counters() * JOB);
 	events_close(fds, CROWD);
 }
+
+/* The member is promoted into another queue, while its leader's still counts it. */
+TEST(cgroup_leader_closes_before_a_cpu_wide_member, .modes = LOADED, .params = "check=1",
+     .proof = "rotations")
+{
+	char *home = cgroup_make("home");
+	int others[general_counters() + 1], leader, member;
+
+	cgroup_join(home, 0);
+	events_open(others, ARRAY_SIZE(others), unlike(instructions()), in_cgroup(home, 0));
+	leader = event_open(instructions(), in_cgroup(home, 0), -1);
+	member = event_open(instructions(), on_cpu(0), leader);
+	spin_for(30 * MS);
+	close(leader);
+	CHECK_STR(module_get("state"), "attached");
+	spin_for(30 * MS);
+	CHECK_GT(event_count(member), 0);
+}
