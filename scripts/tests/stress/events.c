@@ -102,6 +102,17 @@ static void start_sampling(struct user *user, struct event *event)
 		op_refresh(user, event);
 }
 
+/* A software event that has been in a group with one of rust_rdt stays in that PMU's context. */
+static void note_rdt_context(struct user *user, struct event *event)
+{
+	struct event *leader = event->leader;
+
+	event->in_rdt_context = event->source == RDT || (leader && leader->in_rdt_context);
+	for_each_event(member, user)
+		if (leader && (member == leader || member->leader == leader))
+			member->in_rdt_context |= event->in_rdt_context;
+}
+
 void op_open(struct user *user, struct event *slot)
 {
 	bool damaged = rng_percent(&user->rng, 4);
@@ -135,6 +146,7 @@ void op_open(struct user *user, struct event *slot)
 		tally(arena, OPENED_UNPRIVILEGED);
 
 	event.may_stall = leader && leader->may_stall;
+	note_rdt_context(user, &event);
 	if (leader == slot)
 		event.leader = NULL;
 	if (slot->fd)

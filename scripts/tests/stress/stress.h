@@ -100,6 +100,7 @@ struct event {
 	int cgroup;
 	struct event *leader;
 	/* Its group has had a sampling member, which can stop the others while their time runs. */
+	bool in_rdt_context;
 	bool may_stall;
 	/* Another event has written to its ring. */
 	bool shares_ring;

@@ -90,7 +90,7 @@ static const struct operation *random_operation(struct user *user)
 static void release_module(struct user *user)
 {
 	for_each_event(event, user)
-		if ((event->source == RDT && !load(user->arena->rdt_type)) ||
+		if ((event->in_rdt_context && !load(user->arena->rdt_type)) ||
 		    (event->source == MODULE_TRACEPOINT && !load(user->arena->module_tracepoint)))
 			op_close(user, event);
 }
