@@ -10,7 +10,7 @@ use super::{
     pool::State,
     target::{narrowest, occupancy_key, Owners, Summary, Target},
 };
-use core::{iter, sync::atomic::Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 
 impl<M: Machine> Locked<'_, M> {
     /// Makes the target the owner of `rmid`, which is vacant, or else closed and settled.
@@ -81,7 +81,8 @@ impl<M: Machine> Locked<'_, M> {
         if record.read_at == 0 {
             record.read_at = self.now.max(1);
         }
-        for (kind, meter) in iter::zip(Kind::BANDWIDTH, &mut record.meters) {
+        let [total, local] = &mut record.meters;
+        for (kind, meter) in [(Kind::Total, total), (Kind::Local, local)] {
             if self.limits.kinds & kind.bit() != 0 && !meter.has_baseline() {
                 self.machine.tag(rmid);
                 meter.start(self.machine, rmid, kind);

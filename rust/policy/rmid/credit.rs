@@ -8,10 +8,10 @@
 use super::{
     domain::Locked,
     interface::{Credit, Kind, Machine, Note, Owner, Rmid},
-    meter,
+    meter::{self, Meter},
     pool::State,
 };
-use core::{iter, mem, num::NonZeroU64};
+use core::{mem, num::NonZeroU64};
 
 impl Credit {
     /// The part of one of `cpus` CPUs. The first gets what does not divide evenly.
@@ -47,17 +47,17 @@ impl<M: Machine> Locked<'_, M> {
         let ns = (record.carried).advance(self.directory.carried_time(rmid, now));
         let age = now.saturating_sub(mem::replace(&mut record.read_at, now));
 
-        let (mut gains, mut most) = ([None; 2], 0);
-        let meters = iter::zip(Kind::BANDWIDTH, &mut record.meters);
-        for ((kind, meter), gain) in meters.zip(&mut gains) {
-            if limits.kinds & kind.bit() != 0 {
-                *gain = meter.advance(machine, limits, rmid, kind, age);
+        let (group, [total, local]) = (record.group, &mut record.meters);
+        let advance = |kind: Kind, meter: &mut Meter| {
+            (limits.kinds & kind.bit() != 0).then_some(())?;
+            let bytes = meter.advance(machine, limits, rmid, kind, age)?;
+            if bytes > 0 {
+                machine.credit_group(group, kind, bytes);
             }
-            if let Some(bytes @ 1..) = *gain {
-                machine.credit_group(record.group, kind, bytes);
-                most = most.max(bytes);
-            }
-        }
+            Some(bytes)
+        };
+        let (total, local) = (advance(Kind::Total, total), advance(Kind::Local, local));
+        let most = total.max(local).unwrap_or(0);
         let (state, is_owned) = (record.state, record.is_owned());
         let (recent, doubtful) = (record.recent, most.min(record.doubt));
         record.doubt = record.doubt.saturating_sub(doubtful);
@@ -73,7 +73,7 @@ impl<M: Machine> Locked<'_, M> {
             self.pool.set_recent(rmid, recent.saturating_add(most));
             self.pool.set_state(rmid, state);
         }
-        for (kind, bytes) in iter::zip(Kind::BANDWIDTH, gains) {
+        for (kind, bytes) in [(Kind::Total, total), (Kind::Local, local)] {
             self.credit(rmid, visitors, kind, Credit { bytes, ns }, age);
         }
         if self.pool.get(rmid)?.occupancy_key != 0 {
@@ -121,10 +121,11 @@ impl<M: Machine> Locked<'_, M> {
                 false => visitors,
             };
             let parts = NonZeroU64::new(cpus as u64)?;
-            for (place, &cpu) in self.pool.visitors.get(..cpus)?.iter().enumerate() {
-                let cpu = self.pool.cpu_id(cpu)?;
+            let mut first = true;
+            for &cpu in self.pool.visitors.get(..cpus)? {
+                let (cpu, is_first) = (self.pool.cpu_id(cpu)?, mem::take(&mut first));
                 if !is_late || owner.is_enabled(cpu) {
-                    owner.credit(cpu, kind, credit.split(parts, place == 0, age));
+                    owner.credit(cpu, kind, credit.split(parts, is_first, age));
                 }
             }
         }

@@ -8,8 +8,9 @@
 /* Modules' code and data. The kernel takes room for code in steps of 2 MiB. */
 static long bytes_for_modules(void)
 {
-	return atol(run_shell("awk '/execmem_alloc/ { n += $2 - 4096 } END { print n + 0 }' "
-			      "/proc/vmallocinfo", NULL));
+	const char *sum = "/execmem_alloc/ { n += $2 - 4096 } END { print n + 0 }";
+
+	return atol(run_shell(format("awk '%s' /proc/vmallocinfo", sum), NULL));
 }
 
 static long bytes_in_use(void)
