@@ -6,7 +6,7 @@
 //! then finds no RMID, the CPU is kicked, and for a while admits only what is likely to get one.
 
 use super::{
-    directory::Key,
+    directory::{Key, Scope},
     domain::{CpuIndex, Domain, Locked},
     interface::{Credit, Gap, Kind, Machine, Note, Owner, Rmid, MAX_EVENTS, POLL_INTERVAL_MS},
     set::Set,
@@ -66,6 +66,9 @@ pub struct Cpu<O> {
     cgroup: Option<O>,
     /// The RMID of the resctrl group that it runs for.
     group: Rmid,
+    /// Those of that group: on all CPUs, and on this one.
+    shared: Scope,
+    own: Scope,
     /// Ours, if it carries one.
     rmid: Rmid,
     /// The [`Kind::bit`] of what its owners want and that does not count for them, and since when.
@@ -92,6 +95,8 @@ impl<O: Owner> Cpu<O> {
             entries: Set::new(),
             cgroup: None,
             group: Rmid::NONE,
+            shared: Scope::new(Rmid::NONE, None),
+            own: Scope::new(Rmid::NONE, Some(index)),
             rmid: Rmid::NONE,
             blind: 0,
             blind_since: 0,
@@ -275,6 +280,8 @@ impl<O: Owner> Cpu<O> {
     pub fn set_group<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>, group: Rmid) {
         if self.group != group {
             self.group = group;
+            self.shared = Scope::new(group, None);
+            self.own = Scope::new(group, Some(self.index));
             self.retry(domain);
         }
     }
@@ -337,8 +344,8 @@ impl<O: Owner> Cpu<O> {
             return None;
         }
         let summary = Summary::of(self.owners());
-        let find = |cpu| -> Option<(Rmid, Key)> {
-            let key = summary.key(self.group, cpu);
+        let find = |scope| -> Option<(Rmid, Key)> {
+            let key = summary.key_in(scope);
             Some((directory.find(key)?, key))
         };
         let mut rmid = Rmid::NONE;
@@ -346,9 +353,9 @@ impl<O: Owner> Cpu<O> {
             directory.carry_none(self.index);
         } else {
             let may_share = directory.is_sharing.load(Relaxed) || summary.always_shares();
-            let shared = may_share.then(|| find(None)).flatten();
+            let shared = may_share.then(|| find(self.shared)).flatten();
             let key;
-            (rmid, key) = shared.or_else(|| find(Some(self.index)))?;
+            (rmid, key) = shared.or_else(|| find(self.own))?;
             directory.enter(self.index, rmid, key, now)?;
         }
         let old = mem::replace(&mut self.rmid, rmid);

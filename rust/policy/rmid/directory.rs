@@ -32,14 +32,23 @@ pub(super) struct Key {
     chain: u64,
 }
 
+/// The part of a [`Key`] that a switch seldom changes.
+#[derive(Clone, Copy)]
+pub(super) struct Scope(u64);
+
+impl Scope {
+    pub(super) fn new(group: Rmid, cpu: Option<CpuIndex>) -> Self {
+        let cpu = cpu.map_or(0, |cpu| u64::from(cpu.0).wrapping_add(1));
+        Self(((u64::from(group.0) << u32::BITS) | cpu).wrapping_mul(GOLDEN) << 1)
+    }
+}
+
 impl Key {
     /// `sum` is that of the owners' keys, and `rank` the greatest of their ranks.
-    pub(super) fn new(sum: u64, rank: u64, group: Rmid, cpu: Option<CpuIndex>) -> Self {
-        let cpu = cpu.map_or(0, |cpu| u64::from(cpu.0).wrapping_add(1));
-        let place = ((u64::from(group.0) << u32::BITS) | cpu).wrapping_mul(GOLDEN) << 1;
+    pub(super) fn new(sum: u64, rank: u64, scope: Scope) -> Self {
         Self {
-            exact: sum.wrapping_add(place) | 1,
-            chain: rank.wrapping_add(place).wrapping_mul(GOLDEN),
+            exact: sum.wrapping_add(scope.0) | 1,
+            chain: rank.wrapping_add(scope.0).wrapping_mul(GOLDEN),
         }
     }
 }

@@ -3,7 +3,7 @@
 //! A target: the owners that are active together.
 
 use super::{
-    directory::Key,
+    directory::{Key, Scope},
     domain::CpuIndex,
     interface::{Kind, Owner, Rmid, Subject},
     pool::Record,
@@ -42,7 +42,12 @@ impl Summary {
 
     #[inline]
     pub(super) fn key(self, group: Rmid, cpu: Option<CpuIndex>) -> Key {
-        Key::new(self.sum, self.rank, group, cpu)
+        self.key_in(Scope::new(group, cpu))
+    }
+
+    #[inline]
+    pub(super) fn key_in(self, scope: Scope) -> Key {
+        Key::new(self.sum, self.rank, scope)
     }
 
     /// Whether it should have one RMID for all CPUs even while there are plenty.
