@@ -267,6 +267,7 @@ impl<O: Owner> Cpu<O> {
     }
 
     /// Says which cgroup's totals are active.
+    #[cfg(any(not(MODULE), CONFIG_CGROUP_PERF))]
     #[inline]
     pub fn set_cgroup<M: Machine<Owner = O>>(&mut self, domain: &Domain<M>, cgroup: Option<O>) {
         if cgroup != self.cgroup {
