@@ -160,9 +160,9 @@ TEST(stats_are_lines_of_name_and_value, .modes = MANUAL)
 	/* No event has been opened. */
 	for (int i = 0; i < ARRAY_SIZE(promised); i++)
 		CHECK_EQ(module_stat(promised[i]), 0);
-	CHECK_STR(run_shell("tail -n 5 " MODULE_SYSFS "/stats", NULL),
+	CHECK_STR(run_shell("tail -n 7 " MODULE_SYSFS "/stats", NULL),
 		  "groups_shared 0\ncounters_started 0\ncounters_evicted 0\n"
-		  "cgroup_charges 0\ncgroup_reads 0");
+		  "cgroup_charges 0\ncgroup_reads 0\nrmid_bytes_in_doubt 0\nrmids_returned 0");
 }
 
 static bool mux_timer_is_armed(void)

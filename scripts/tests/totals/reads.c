@@ -37,8 +37,10 @@ TEST(read_interrupts_no_cpu, LISTED, .tag = "smp")
 
 	/* The control: reads of an event do show there, though one interrupt may serve two. */
 	before = cross_calls();
-	for (int i = 0; i < READS; i++)
+	for (int i = 0; i < READS; i++) {
 		event_read(fd);
+		sleep_ns(200 * US);
+	}
 	CHECK_GE(cross_calls(), before + READS / 2);
 }
 
