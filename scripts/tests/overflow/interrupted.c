@@ -24,6 +24,9 @@ TEST(overflows_during_reads, .tag = "exact", IN_RUST)
 		now = event_read(sampler.fd).value;
 		CHECK_GT(now, last);
 	}
+	/* Counters may stop one by one, and an NMI in between counts for the witness alone. */
+	while (event_read(sampler.fd).value % SHORT_PERIOD > SHORT_PERIOD / 3)
+		;
 	event_disable(sampler.fd);
 	CHECK_NEAR(event_read(sampler.fd).value, event_read(witness).value, 200);
 	sampler_check_complete(&sampler, 2);
