@@ -193,8 +193,9 @@ impl<M: Machine> Directory<M> {
     /// Calls `visitor` for each CPU that has carried `rmid` since the last call.
     pub(super) fn take_visits(&self, rmid: Rmid, mut visitor: impl FnMut(CpuIndex)) {
         let first = usize::from(rmid.0).saturating_mul(self.words);
-        let words = self.visits.iter().skip(first).take(self.words);
-        for (base, word) in (0..=u16::MAX).step_by(WORD_BITS).zip(words) {
+        let words = self.visits.get(first..first.saturating_add(self.words));
+        let mut base = 0u16;
+        for word in words.unwrap_or_default() {
             let mut bits = word.swap(0, SeqCst);
             while bits != 0 {
                 let cpu = CpuIndex(base | bits.trailing_zeros() as u16);
@@ -204,6 +205,7 @@ impl<M: Machine> Directory<M> {
                     self.visit(cpu, rmid);
                 }
             }
+            base = base.wrapping_add(WORD_BITS as u16);
         }
     }
 

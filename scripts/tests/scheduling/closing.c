@@ -169,8 +169,7 @@ TEST(events_outlive_their_task)
 }
 
 /* The member is promoted into another queue, while its leader's still counts it. */
-TEST(cgroup_leader_closes_before_a_cpu_wide_member, .modes = LOADED, .params = "check=1",
-     .proof = "rotations")
+TEST(cpu_wide_member_outlives_leader, .modes = LOADED, .params = "check=1", .proof = "rotations")
 {
 	char *home = cgroup_make("home");
 	int others[general_counters() + 1], leader, member;
