@@ -112,7 +112,8 @@ static void arm_poller(struct irq_work *irq_work)
 {
 	struct rdt_work *work = container_of(irq_work, struct rdt_work, arm_poller);
 
-	mod_timer(&work->poller, jiffies + msecs_to_jiffies(work->poll_ms));
+	/* The timer wheel can be late by an eighth. */
+	mod_timer(&work->poller, jiffies + msecs_to_jiffies(work->poll_ms) * 7 / 8);
 }
 
 void rust_perf_rdt_poll_in(unsigned int cpu, unsigned int ms)

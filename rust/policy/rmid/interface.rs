@@ -7,7 +7,7 @@ use core::{ops::DerefMut, sync::atomic::AtomicU32};
 /// How many events can be active on one CPU. Further ones are multiplexed.
 pub const MAX_EVENTS: usize = crate::policy::status::RDT_EVENTS;
 
-/// The time between two polls of a domain.
+/// The longest time between two polls of a domain.
 ///
 /// The architecture promises that the narrowest counter takes a second to wrap.
 pub const POLL_INTERVAL_MS: u32 = 250;
@@ -205,7 +205,7 @@ pub trait Machine {
     fn kick(&self, cpu: u32);
     /// Whether `cpu` is meant for the kernel's own work.
     fn is_housekeeping(&self, cpu: u32) -> bool;
-    /// Has `cpu` poll the domain once, after [`POLL_INTERVAL_MS`].
+    /// Has `cpu` poll the domain once, within [`POLL_INTERVAL_MS`].
     fn poll_later(&self, cpu: u32);
     /// Has [`Domain::grow`] called soon.
     ///
