@@ -16,7 +16,6 @@ extern struct mutex rust_perf_totals_machine_mutex;
 /* This CPU's storage for Rust. It starts as NULL. */
 void **rust_perf_totals_local(void);
 struct perf_cgroup *rust_perf_totals_current_cgroup(void);
-u64 rust_perf_totals_cgroup_id(struct perf_cgroup *cgrp);
 
 /* Zeroed per-CPU memory. */
 u64 __percpu *rust_perf_totals_alloc(size_t words);

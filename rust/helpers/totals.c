@@ -27,11 +27,6 @@ struct perf_cgroup *rust_perf_totals_current_cgroup(void)
 	return perf_cgroup_from_task(current, NULL);
 }
 
-u64 rust_perf_totals_cgroup_id(struct perf_cgroup *cgrp)
-{
-	return cgroup_id(cgrp->css.cgroup);
-}
-
 u64 __percpu *rust_perf_totals_alloc(size_t words)
 {
 	return __alloc_percpu(array_size(words, sizeof(u64)), sizeof(u64));

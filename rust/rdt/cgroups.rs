@@ -30,9 +30,13 @@ pub(crate) fn has(which: Bandwidth) -> bool {
     hardware::kind(kind(which) as u64).is_some()
 }
 
+fn has_any() -> bool {
+    has(Bandwidth::Total) || has(Bandwidth::Local)
+}
+
 /// Must precede [`set_count`], without the CPU hotplug lock or any that nests inside it.
 pub(crate) fn prepare() {
-    if has(Bandwidth::Total) || has(Bandwidth::Local) {
+    if has_any() {
         // SAFETY: The PMU is registered, since it has events.
         unsafe { bindings::perf_lazy_start() };
     }
@@ -40,7 +44,7 @@ pub(crate) fn prepare() {
 
 /// Says how many cgroups are to be counted. Only the step from none can fail. Sleeps.
 pub(crate) fn set_count(cgroups: usize) -> Result {
-    if !has(Bandwidth::Total) && !has(Bandwidth::Local) {
+    if !has_any() {
         return Err(ENODEV);
     }
     MONITORS.lock().as_mut().ok_or(ENODEV)?.set_cgroups(cgroups)
@@ -127,8 +131,7 @@ pub(crate) unsafe fn tick() {
     unsafe {
         local::with(|cpu, domain| {
             if cpu.is_blind() {
-                cpu.retry(domain);
-                local::commit(cpu, domain);
+                local::recommit(cpu, domain);
             }
         });
     }

@@ -103,8 +103,7 @@ unsafe extern "C" fn release(rmid: u32) {
             // SAFETY: A cross call has interrupts off.
             domain::call_on(cpu, &mut || unsafe {
                 local::with(|cpu, domain| {
-                    cpu.retry(domain);
-                    local::commit(cpu, domain);
+                    local::recommit(cpu, domain);
                 });
             });
         }

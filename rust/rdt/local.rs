@@ -112,6 +112,17 @@ pub(super) unsafe fn commit(cpu: &mut Cpu, domain: &Domain) {
     }
 }
 
+/// Has `cpu` look for its RMID again.
+///
+/// # Safety
+///
+/// As for [`commit`].
+pub(super) unsafe fn recommit(cpu: &mut Cpu, domain: &Domain) {
+    cpu.retry(domain);
+    // SAFETY: The caller's duty.
+    unsafe { commit(cpu, domain) };
+}
+
 /// Ends the batch of `cpu`, which runs for the resctrl group with `rmid`.
 #[inline(never)]
 pub(super) fn commit_for(cpu: &mut Cpu, domain: &Domain, rmid: u32) {

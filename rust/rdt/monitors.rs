@@ -205,8 +205,7 @@ fn set_offline(cpu: u32, is_offline: bool) {
     domain::call_on(cpu, &mut || unsafe {
         local::with(|cpu, domain| {
             cpu.set_offline(is_offline);
-            cpu.retry(domain);
-            local::commit(cpu, domain);
+            local::recommit(cpu, domain);
         });
     });
 }

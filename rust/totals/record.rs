@@ -149,7 +149,7 @@ impl Record {
             tables: Default::default(),
             // SAFETY: The cgroup is valid, and the parent's record is boxed and outlives this one.
             bandwidth: unsafe {
-                let id = bindings::rust_perf_totals_cgroup_id(cgroup);
+                let id = bindings::rust_perf_cgroup_id(cgroup);
                 Account::new(id, parent.map(|parent| &parent.bandwidth))
             },
         };
