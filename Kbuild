@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-rust-perf-version := 0.1.0
+rust-perf-version := 0.2.0
 
 obj-m += rust_perf.o
 
@@ -10,6 +10,9 @@ headers := $(sort $(wildcard $(src)/rust/bindings/*.h))
 rust_perf-y := rust/rust_perf.o $(helpers)
 
 ccflags-y += -I$(src)/rust/bindings -I$(src)/rust/helpers
+# For rust/helpers/compat.h
+ccflags-y += $(if $(shell grep -w register_syscore $(srctree)/include/linux/syscore_ops.h), \
+	-DHAVE_STRUCT_SYSCORE)
 CFLAGS_rust/helpers/files.o := -DRUST_PERF_VERSION='"$(rust-perf-version)"'
 
 # The kernel's own bindings leave perf's types opaque, so generate ours. The

@@ -19,7 +19,7 @@ mod totals;
 
 use kernel::prelude::*;
 use sched::{failure, hooks, settings};
-use sys::files;
+use sys::{errors, files};
 
 module! {
     type: RustPerf,
@@ -65,7 +65,7 @@ impl kernel::Module for RustPerf {
 fn explain<T>(part: &str, result: Result<T>) -> Result<T> {
     result.inspect_err(|&error| match error {
         EBUSY => pr_err!("cannot register the {part}: already taken by another module\n"),
-        EPROTO => pr_err!(
+        _ if error == errors::other_version() => pr_err!(
             "cannot register the {part}: this kernel has another version of them. \
              Rebuild it with the patches that came with this module\n"
         ),

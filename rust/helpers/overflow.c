@@ -2,6 +2,7 @@
 /*
  * Inline functions and macros that the overflow handlers call.
  */
+#include "compat.h"
 #include "overflow.h"
 
 void rust_perf_overflow_sample(struct perf_event *event, u64 period, struct pt_regs *regs)

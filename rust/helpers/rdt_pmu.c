@@ -8,9 +8,10 @@
 #include <linux/cpuhotplug.h>
 #include <linux/irq_work.h>
 #include <linux/module.h>
-#include <linux/syscore_ops.h>
 #include <linux/timer.h>
 #include <linux/workqueue.h>
+
+#include "compat.h"
 
 static struct rust_perf_rdt_ops rdt_ops;
 static u32 listed_events;
@@ -145,19 +146,18 @@ void rust_perf_rdt_grow_later(void)
 		irq_work_queue(&grow_irq_work);
 }
 
-static int rdt_suspend(void *data)
+static int rdt_suspend(SYSCORE_PARAMETER)
 {
 	rdt_ops.set_asleep(true);
 	return 0;
 }
 
-static void rdt_resume(void *data)
+static void rdt_resume(SYSCORE_PARAMETER)
 {
 	rdt_ops.set_asleep(false);
 }
 
-static const struct syscore_ops rdt_syscore_ops = { .suspend = rdt_suspend, .resume = rdt_resume };
-static struct syscore rdt_syscore = { .ops = &rdt_syscore_ops };
+static DEFINE_SYSCORE(rdt_syscore, .suspend = rdt_suspend, .resume = rdt_resume);
 
 int rust_perf_rdt_register(const struct rust_perf_rdt_ops *ops, u32 events)
 {

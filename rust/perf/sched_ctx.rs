@@ -179,10 +179,10 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
     }
 
     fn is_lazy(&self) -> bool {
-        let ours = kernel::module::this_module::<crate::LocalModule>().as_ptr();
+        let ours = &raw mut bindings::__this_module;
         let pmu = field!(self.epc, pmu);
         // SAFETY: A PMU outlives its contexts. This module has only the one.
-        cfg!(CONFIG_X86_CPU_RESCTRL) && unsafe { (*pmu).module }.cast() == ours
+        cfg!(CONFIG_X86_CPU_RESCTRL) && unsafe { (*pmu).module } == ours
     }
 
     fn replace(&self, old: Leader<'a>, new: Leader<'a>) -> bool {

@@ -59,8 +59,8 @@ impl SideBand {
         // An `hlist_head` is its `first`, and an `hlist_node` starts with its `next`.
         let follow = |link: *mut hlist_node| {
             // SAFETY: By the invariant and RCU, the entry is valid. Writers publish with release.
-            let next = unsafe { Atomic::<*mut hlist_node>::from_ptr(link.cast()) }.load(Acquire);
-            (!next.is_null()).then_some(next)
+            let next = unsafe { Atomic::<usize>::from_ptr(link.cast()) }.load(Acquire);
+            (next != 0).then_some(next as *mut hlist_node)
         };
         [None, Some(cpu)]
             .into_iter()

@@ -8,7 +8,7 @@ use crate::{
     policy::rmid::{self, Rmid},
     sys::stats::Counter,
 };
-use kernel::{error::to_result, prelude::*, str::CStrExt};
+use kernel::{error::to_result, prelude::*};
 
 /// While this exists, resctrl lends us RMIDs.
 ///
@@ -25,7 +25,7 @@ unsafe impl Send for Loan {}
 impl Loan {
     pub(super) fn begin(rmids: u16) -> Result<Self> {
         let borrower = bindings::resctrl_borrower {
-            name: c"rust_rdt".as_char_ptr(),
+            name: c"rust_rdt".to_bytes_with_nul().as_ptr(),
             max_rmids: rmids.into(),
             spare: Some(spare),
             release: Some(release),
@@ -49,9 +49,9 @@ impl Drop for Loan {
     }
 }
 
-fn log(message: &CStr) {
+fn log(message: &core::ffi::CStr) {
     // SAFETY: It is a C string.
-    unsafe { bindings::rust_perf_rdt_log(message.as_char_ptr()) };
+    unsafe { bindings::rust_perf_rdt_log(message.to_bytes_with_nul().as_ptr()) };
 }
 
 /// Says whether anything is being counted. Sleeps.

@@ -6,9 +6,7 @@ use crate::bindings;
 use core::cell::UnsafeCell;
 use kernel::{prelude::*, types::Opaque};
 
-#[pin_data]
 pub(super) struct RawLock<T> {
-    #[pin]
     lock: Opaque<bindings::raw_spinlock_t>,
     value: UnsafeCell<T>,
 }
@@ -20,12 +18,12 @@ unsafe impl<T: Send> Sync for RawLock<T> {}
 
 impl<T> RawLock<T> {
     pub(super) fn new(value: T) -> Result<Pin<KBox<Self>>> {
-        let init = pin_init!(Self {
-            // SAFETY: `lock` is valid for writing, and does not move afterwards.
-            lock <- Opaque::ffi_init(|lock| unsafe { bindings::rust_perf_rdt_lock_init(lock) }),
-            value: UnsafeCell::new(value),
-        });
-        KBox::pin_init(init, GFP_KERNEL)
+        // Not `pin_init!`, which on Linux 6.18 leaves a call of `panic!` in the object.
+        let (lock, value) = (Opaque::uninit(), UnsafeCell::new(value));
+        let new = KBox::pin(Self { lock, value }, GFP_KERNEL)?;
+        // SAFETY: The lock is valid for writing, and pinned. Nobody else can reach it yet.
+        unsafe { bindings::rust_perf_rdt_lock_init(new.lock.get()) };
+        Ok(new)
     }
 
     /// Calls `use_value` under the lock, with interrupts off.

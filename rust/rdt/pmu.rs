@@ -11,6 +11,7 @@ use super::{
 use crate::{
     bindings::{self, perf_event, task_struct},
     policy::rmid::{Gap, Kind, Limits, Machine, MAX_EVENTS},
+    sys::errors,
 };
 use core::ptr;
 use kernel::{
@@ -88,7 +89,7 @@ unsafe fn validate(event: *mut perf_event) -> Result<Kind> {
             to_result(bindings::perf_allow_cpu())?;
         }
         if (*event).hw.sample_period != 0 || attr.branch_sample_type != 0 {
-            return Err(EOPNOTSUPP);
+            return Err(errors::not_supported());
         }
         let group_is_full = (*(*event).group_leader).nr_siblings >= MAX_EVENTS as c_int - 1;
         // A family shares its occupancy, so there is no value for each task.

@@ -38,7 +38,8 @@ named_enum! {
 /// In [`ARMED`]: no hook.
 const NONE: u32 = u32::MAX;
 
-static ATTACHED: Atomic<bool> = Atomic::new(false);
+/// 0 or 1. Linux 6.18 has no atomic `bool`.
+static ATTACHED: Atomic<u32> = Atomic::new(0);
 static ARMED: Atomic<u32> = Atomic::new(NONE);
 
 /// While this exists, the hooks are registered.
@@ -46,19 +47,19 @@ pub(crate) struct Attached(());
 
 impl Attached {
     pub(crate) fn new() -> Self {
-        ATTACHED.store(true, Relaxed);
+        ATTACHED.store(1, Relaxed);
         Self(())
     }
 }
 
 impl Drop for Attached {
     fn drop(&mut self) {
-        ATTACHED.store(false, Relaxed);
+        ATTACHED.store(0, Relaxed);
     }
 }
 
 pub(crate) fn is_scheduling() -> bool {
-    ATTACHED.load(Relaxed) && fallback::reason().is_none()
+    ATTACHED.load(Relaxed) != 0 && fallback::reason().is_none()
 }
 
 /// Falls back to C if `result` is an error.
@@ -99,7 +100,7 @@ fn reason() -> Option<(&'static str, &'static str)> {
 pub(crate) fn show_state(out: &mut dyn fmt::Write) -> fmt::Result {
     match reason() {
         Some((prefix, name)) => writeln!(out, "failed: {prefix}{name}"),
-        None if ATTACHED.load(Relaxed) => writeln!(out, "attached"),
+        None if ATTACHED.load(Relaxed) != 0 => writeln!(out, "attached"),
         None => writeln!(out, "detached"),
     }
 }

@@ -14,8 +14,8 @@ mod misuse {
     use kernel::sync::atomic::{Atomic, Relaxed};
 
     /// A group of a task on the other CPU, and what that CPU has for the PMU.
-    static REMOTE: Atomic<*mut perf_event> = Atomic::new(null_mut());
-    static REMOTE_CPC: Atomic<*mut perf_cpu_pmu_context> = Atomic::new(null_mut());
+    static REMOTE: Atomic<usize> = Atomic::new(0);
+    static REMOTE_CPC: Atomic<usize> = Atomic::new(0);
     static mut EMPTY: core::mem::MaybeUninit<perf_event_context> = core::mem::MaybeUninit::zeroed();
 
     /// The group whose `sig_data`, which perf ignores in these, is `label`.
@@ -34,8 +34,8 @@ mod misuse {
             ctx.epc.cpc().cpuctx().raw.as_ptr(),
         );
         if ctx.is_task() {
-            REMOTE.store(group.as_ptr(), Relaxed);
-            REMOTE_CPC.store(cpc, Relaxed);
+            REMOTE.store(group.as_ptr() as usize, Relaxed);
+            REMOTE_CPC.store(cpc as usize, Relaxed);
             return;
         }
         let [on, off, next, unlike, foreign, foreign_pinned] =
@@ -43,7 +43,10 @@ mod misuse {
         if group.as_ptr() != next || group.state() != State::Inactive {
             return;
         }
-        let (remote, pmu) = (REMOTE.load(Relaxed), field!(ctx.epc, pmu));
+        let (remote, pmu) = (
+            REMOTE.load(Relaxed) as *mut perf_event,
+            field!(ctx.epc, pmu),
+        );
         // SAFETY: Not at all. The test keeps the events open, and the core must do the rest.
         unsafe {
             let sibling = (*on).sibling_list.next;
@@ -88,7 +91,7 @@ mod misuse {
                 21 => _ = perf_hook_begin_walk((*remote).pmu_ctx, 0),
                 22 => perf_hook_update_time(cpuctx, (*remote).ctx),
                 23 => perf_hook_group_update_userpage(sibling.cast()),
-                24 => perf_hook_start_timer(REMOTE_CPC.load(Relaxed)),
+                24 => perf_hook_start_timer(REMOTE_CPC.load(Relaxed) as *mut perf_cpu_pmu_context),
                 25 => perf_hook_request_adopt((&raw mut EMPTY).cast()),
                 26 => subscribe(next),
                 // From here on, counters are shared.

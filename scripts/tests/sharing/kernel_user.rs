@@ -25,7 +25,7 @@ mod kernel_user {
         ) -> c_int;
     }
 
-    static COUNTER: Atomic<*mut perf_event> = Atomic::new(null_mut());
+    static COUNTER: Atomic<usize> = Atomic::new(0);
 
     /// # Safety
     ///
@@ -52,12 +52,12 @@ mod kernel_user {
         let (attr, task) = (attr.as_mut_ptr().cast(), current!().as_ptr().cast());
         // SAFETY: The words are laid out as a `perf_event_attr`, and the task is running.
         let event = unsafe { perf_event_create_kernel_counter(attr, -1, task, None, null_mut()) };
-        COUNTER.store(from_err_ptr(event)?, Relaxed);
+        COUNTER.store(from_err_ptr(event)? as usize, Relaxed);
         Ok(())
     }
 
     fn release() -> Result {
-        let event = COUNTER.xchg(null_mut(), Relaxed);
+        let event = COUNTER.xchg(0, Relaxed) as *mut perf_event;
         if event.is_null() {
             return Err(ENOENT);
         }
