@@ -76,9 +76,11 @@ class CheckKdir(unittest.TestCase):
         self.assert_refused("has not been built", "O=DIR")
 
     def test_other_series(self):
-        for release in ("6.12.3", "7.2.9", "7.30.1"):
+        for release in ("6.1.8", "6.12.3", "6.180.1", "7.2.9", "7.30.1"):
             self.write("linux/include/config/kernel.release", release)
-            self.assert_refused(f"is Linux {release}", "7.3.y")
+            self.assert_refused(
+                f"is Linux {release}, and this module is for Linux 7.3.y or 6.18.y", "KDIR"
+            )
 
     def test_missing_option(self):
         for option, cause, fix in (
