@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod command;
 mod directory;
 mod machine;
 mod metrics;

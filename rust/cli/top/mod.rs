@@ -20,8 +20,6 @@ use std::{
 };
 use table::Order;
 
-pub use view::KEYS;
-
 #[derive(Debug, PartialEq)]
 pub struct Options {
     pub sort: Option<String>,

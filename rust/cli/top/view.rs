@@ -7,8 +7,7 @@ use super::{
     rates::Rates,
     table::{self, Column, Order},
 };
-
-pub const KEYS: &str = "sort by < > p(ath) c(pu) i(pc) 1-9, r(everse), Up Down to scroll, q(uit)";
+use crate::command::KEYS;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Size {
