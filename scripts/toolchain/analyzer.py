@@ -16,7 +16,7 @@ PROJECT = cache.CHECKOUT / "rust-project.json"
 def _kernel_project(tree: builds.Build) -> str:
     """Kbuild's description of the kernel's crates, with the paths of the toolchain."""
     with cache.scratch() as folder:
-        make = kernel.make(ARCH, f"M={folder}", "rust-analyzer")
+        make = kernel.make(ARCH, tree, f"M={folder}", "rust-analyzer")
         step("describing the kernel's crates", root.command(make, mounts=tree.mounts))
         return (folder / PROJECT.name).read_text()
 

@@ -16,6 +16,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from toolchain import cache, host, series
+from toolchain.arch import Arch
 from toolchain.progress import StepFailed
 
 SOURCE = Path("/build/src")
@@ -94,17 +95,24 @@ class Build:
         return True
 
 
+def kbuild(arch: Arch, *arguments: str) -> list[str]:
+    """The command line for a build of Linux that is mounted at its usual paths."""
+    places = ["-C", str(SOURCE), f"O={OUTPUT}"]
+    return ["make", f"-j{host.JOBS}", *places, f"ARCH={arch.name}", *arguments]
+
+
 def obtain(
     names: Sequence[str],
     pristine: Path,
     patches: Path,
     settings: str,
     make: Callable[[Build], None],
+    kept: int | None = None,
 ) -> Build:
     """Find or make the build of `pristine` with `patches`; `settings` names all else it uses.
 
     `names` are a family and its variants. Each combination has its own lock and
-    its own quota, and any may start from a build of the plain family.
+    its own quota, `kept`, and any may start from a build of the plain family.
     """
     contents = series.patched_files(pristine, patches)
     files = {
@@ -117,7 +125,7 @@ def obtain(
         return build
     with cache.lock(home):
         if not build.done.exists():
-            _evict(home)
+            _evict(home, kept or BUILDS_KEPT)
             host.require_space(home, GIB_FOR_A_BUILD)
             if not build.folder.exists():
                 _start(build, wanted, pristine, cache.folder("builds", names[0]))
@@ -205,11 +213,11 @@ def discard_torn_outputs(output: Path) -> None:
             target.unlink()
 
 
-def _evict(home: Path) -> None:
+def _evict(home: Path, kept: int) -> None:
     def last_use(build: Build) -> float:
         return (build.done if build.done.exists() else build.folder).stat().st_mtime
 
-    for build in sorted(_all(home), key=last_use)[:-BUILDS_KEPT]:
+    for build in sorted(_all(home), key=last_use)[:-kept]:
         with (build.done if build.done.exists() else build.folder / "state").open() as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -11,13 +11,14 @@ import argparse
 import os
 from pathlib import Path
 
-from toolchain import builds, cache, kernel, root
+from toolchain import builds, cache, kernel, root, sources
 from toolchain.arch import ARCHES
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--arch", choices=ARCHES, default="arm64", help="default: arm64")
+    sources.add_linux_argument(parser)
     parser.add_argument("--kernel", action="store_true", help="build and mount the test kernel")
     parser.add_argument(
         "--install", action="append", default=[], metavar="PACKAGE", help="add a Debian package"
@@ -34,7 +35,7 @@ def main() -> int:
     here = Path.cwd()
     mounts = {} if len(here.parts) < 3 else {here: here}
     if options.kernel:
-        mounts |= kernel.build(arch).mounts
+        mounts |= kernel.build(arch, linux=options.linux).mounts
         env |= {"KERNEL_SOURCE": str(builds.SOURCE), "KDIR": str(builds.OUTPUT)}
     command = root.command(options.command, here if here in mounts else cache.CHECKOUT, mounts, env)
     return os.spawnvp(os.P_WAIT, command[0], command)

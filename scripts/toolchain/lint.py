@@ -6,7 +6,19 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from toolchain import cache, check, cli, emulator, host, kernel, module, root, series, sources
+from toolchain import (
+    cache,
+    check,
+    cli,
+    emulator,
+    host,
+    kernel,
+    module,
+    root,
+    series,
+    served,
+    sources,
+)
 from toolchain.arch import ARCHES, X86_64
 from toolchain.progress import StepFailed, step
 
@@ -54,8 +66,9 @@ def _clippy_policy() -> bool:
 
 
 def _clippy_command() -> bool:
+    everything = ["--all-targets", "--all-features"]
     return not subprocess.call(
-        cli.cargo(X86_64, "clippy", "--quiet", "--all-targets", "--", "-Dwarnings")
+        cli.cargo(X86_64, "clippy", "--quiet", *everything, "--", "-Dwarnings")
     )
 
 
@@ -69,20 +82,28 @@ def _clippy_module() -> bool:
     return True
 
 
+def _checkpatch_of(linux: str) -> list[str]:
+    tree = sources.linux(linux)
+    return [f"{tree}/scripts/checkpatch.pl", f"--root={tree}", "--show-types"]
+
+
 def _checkpatch() -> bool:
-    linux = sources.linux()
-    ours = [f"{linux}/scripts/checkpatch.pl", f"--root={linux}", "--show-types"]
+    default = sources.choose()
+    ours = _checkpatch_of(default)
     qemu = [f"{sources.qemu()}/scripts/checkpatch.pl", "--no-tree"]
-    patches = series.patches_in(kernel.PATCHES)
-    storage = [patch for patch in patches if "+# define PERF_HOOK_DATA" in patch.read_text()]
-    others = [patch for patch in patches if patch not in storage]
     runs = [
-        ([*ours, f"--ignore=FILE_PATH_CHANGES,{HEADER_STYLE}"], storage),
-        ([*ours, "--ignore=FILE_PATH_CHANGES"], others),
         ([*ours, "--file"], _files("*.[ch]", "rust")),
         ([*ours, "--file", f"--ignore={NOT_FOR_USER_SPACE}"], _files("*.[ch]", "scripts")),
         (qemu, series.patches_in(emulator.PATCHES)),
     ]
+    # Each series by its own kernel's rules, and only the patches that its folder has a part of.
+    for linux in served.SERIES[served.SERIES.index(default) :]:
+        own = sorted((served.PATCHES / linux).glob("*.patch"))
+        patches = [served.patches(linux) / patch.name for patch in own]
+        storage = [patch for patch in patches if "+# define PERF_HOOK_DATA" in patch.read_text()]
+        others = [patch for patch in patches if patch not in storage]
+        line = [*_checkpatch_of(linux), "--ignore=FILE_PATH_CHANGES"]
+        runs += [([*line, f"--ignore={HEADER_STYLE}"], storage), (line, others)]
     common = ["--quiet", "--terse", "--no-signoff"]
     # Seeing our repository, checkpatch would take the kernel's tree for one too.
     env = {"GIT_DIR": "/nonexistent"}

@@ -37,6 +37,14 @@ def build(arch: Arch, tree: builds.Build, edit: Callable[[Sources], Sources] | N
     return cache.entry(cache.CACHE / "modules" / key, compile_module) / NAME
 
 
+def install(arch: Arch, tree: builds.Build, top: Path) -> None:
+    """Into lib/modules under `top`: stripped, signed and compressed like the kernel's own."""
+    with _workspace(tree, "module", _read_sources()) as work:
+        _kbuild(f"building {NAME} for {arch.name}", arch, tree, work)
+        options = [f"INSTALL_MOD_PATH={top}", "INSTALL_MOD_STRIP=1", "DEPMOD=true"]
+        _kbuild(f"installing {NAME}", arch, tree, work, *options, target="modules_install")
+
+
 def bindings(arch: Arch, tree: builds.Build) -> Path:
     """What bindgen makes of this checkout's headers."""
     with _workspace(tree, "module", _read_sources()) as work:
@@ -50,9 +58,16 @@ def clippy(arch: Arch, tree: builds.Build) -> None:
         _kbuild(title, arch, tree, work, "CLIPPY=1", "KRUSTFLAGS=-Dwarnings", "KCFLAGS=-Werror")
 
 
-def _kbuild(title: str, arch: Arch, tree: builds.Build, work: builds.Build, *options: str) -> None:
+def _kbuild(
+    title: str,
+    arch: Arch,
+    tree: builds.Build,
+    work: builds.Build,
+    *options: str,
+    target: str = "modules",
+) -> None:
     mounts = tree.mounts | {SOURCE: work.source, OUTPUT: work.output}
-    make = kernel.make(arch, f"M={SOURCE}", f"MO={OUTPUT}", *options, "modules")
+    make = kernel.make(arch, tree, f"M={SOURCE}", f"MO={OUTPUT}", *options, target)
     step(title, root.command(make, mounts=mounts), show_warnings=True)
 
 

@@ -11,18 +11,22 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
-from toolchain import emulator, kernel, series, sources
+from toolchain import emulator, series, served, sources
 from toolchain.host import SetupError, say
 
 BASE = "pristine"
+LICENCE = "# SPDX-License-Identifier: GPL-2.0"
 # The result must not depend on the user's settings.
 FORMAT = """
     --zero-commit --no-signature --no-numbered --no-cover-letter --no-thread --no-base --no-notes
-    --subject-prefix=PATCH --suffix=.patch --filename-max-length=100 --abbrev=12 --unified=3
+    --subject-prefix=PATCH --abbrev=12 --unified=3
     --src-prefix=a/ --dst-prefix=b/ --diff-algorithm=myers --no-renames
 """.split()
+# Hunks that are close become one, since a line of context may be a lone brace.
+NARROW = ["-U1", "--inter-hunk-context=8"]
 # No clean-up may go on in the background of a tree that is renamed or removed.
 SETTINGS = """
     -c user.name=patch-tree -c user.email= -c commit.gpgsign=false -c gc.auto=0
@@ -57,27 +61,61 @@ def checkout(pristine: Path, patches: Path, tree: Path) -> None:
         new.rename(tree)
 
 
-def write(pristine: Path, patches: Path, tree: Path) -> None:
+def write(pristine: Path, patches: Path, tree: Path, base: Path | None = None) -> None:
+    """With `base`, a folder of another series' patches, only what differs from those."""
     if not (tree / ".git").exists():
         raise SetupError(f"{tree} is not a git tree. Make one with 'checkout'")
     if _git(tree, "tag", "--list", "--format=%(subject)", BASE).strip() != pristine.name:
-        raise SetupError(f"{tree} is not a checkout of {pristine.name}. Is --qemu as it was then?")
+        raise SetupError(f"{tree} is not a checkout of {pristine.name}. Check --qemu and --linux")
     if _git(tree, "status", "--porcelain"):
         raise SetupError(f"{tree} has changes or new files that are not committed. Commit them")
     if not _git(tree, "branch", "--show-current").strip() or (tree / ".git/rebase-apply").exists():
         raise SetupError(f"{tree} is not at rest on a branch. Finish the rebase, or check one out")
-    with tempfile.TemporaryDirectory() as scratch:
-        made = _git(tree, "format-patch", *FORMAT, "-o", scratch, BASE).splitlines()
-        new = {re.sub(r"^\d+-", "", Path(file).name): Path(file).read_bytes() for file in made}
-    if not new or len(new) != len(made):
+    remarks = series.remarks(patches) if (patches / "series").exists() else {}
+    commits = _git(tree, "rev-list", "--reverse", f"{BASE}..").split()
+    new = dict(_patch_of(tree, commit, remarks) for commit in commits)
+    if not new or len(new) != len(commits):
         raise SetupError(f"{tree} must have commits after '{BASE}', each with its own subject")
-    for name, content in new.items():
-        (patches / name).write_bytes(content)
-    order = "".join(f"{name}\n" for name in new)
-    (patches / "series").write_text(f"# SPDX-License-Identifier: GPL-2.0\n{order}")
+    lines = [LICENCE]
+    if release := sources.release_of(pristine):
+        lines.append(served.RELEASE_LINE + release)
+    lines += (name + f" # {remarks.get(name)}" * bool(remarks.get(name)) for name in new)
+    if base:
+        new = {name: _less(text, base / name) for name, text in new.items()}
+
     for old in patches.glob("*.patch"):
-        if old.name not in new:
-            old.unlink()
+        old.unlink()
+    for name, text in new.items():
+        if text:
+            (patches / name).write_text(text)
+    (patches / "series").write_text("".join(f"{line}\n" for line in lines))
+
+
+def _patch_of(tree: Path, commit: str, remarks: Mapping[str, str]) -> tuple[str, str]:
+    """Its name and text. The remark "-U1" narrows the context, to suit more point releases."""
+    name = _git(tree, "log", "-1", "--format=%f.patch", commit).strip()
+    context = NARROW if remarks.get(name, "").startswith(NARROW[0]) else []
+    return name, _git(tree, "format-patch", *FORMAT, *context, "--stdout", "-1", commit)
+
+
+def _less(patch: str, shared: Path) -> str:
+    """The diffs of those files that `shared` changes in another way. See export-series."""
+    if not shared.exists():
+        return patch
+    ours, theirs = _diffs(patch), _diffs(shared.read_text())
+    if lacking := theirs.keys() - ours.keys():
+        raise SetupError(f"{shared} changes {min(lacking)} too. Give the commit another subject")
+    positions = re.compile(r"^(index |@@ -\S+ \+\S+ @@).*", re.M)
+    return "".join(
+        diff
+        for file, diff in ours.items()
+        if positions.sub("", diff) != positions.sub("", theirs.get(file, ""))
+    )
+
+
+def _diffs(patch: str) -> dict[str, str]:
+    parts = re.split(r"^(?=diff --git )", patch, flags=re.M)[1:]
+    return {part.split()[2].removeprefix("a/"): part for part in parts}
 
 
 def main() -> int:
@@ -85,10 +123,18 @@ def main() -> int:
     parser.add_argument("action", choices=("checkout", "write"))
     parser.add_argument("tree", type=Path, metavar="DIR")
     parser.add_argument("--qemu", action="store_true", help="QEMU's patches, not the kernel's")
+    sources.add_linux_argument(parser)
     options = parser.parse_args()
     tree = options.tree.expanduser().absolute()
-    patches = emulator.PATCHES if options.qemu else kernel.PATCHES
-    action = checkout if options.action == "checkout" else write
-    action(sources.qemu() if options.qemu else sources.linux(), patches, tree)
-    say(f"{tree} and {patches} have the same {len(series.patches_in(patches))} patches")
+    if options.qemu:
+        action = checkout if options.action == "checkout" else write
+        action(sources.qemu(), patches := emulator.PATCHES, tree)
+    else:
+        linux = sources.choose(options.linux)
+        patches, first = served.PATCHES / linux, served.PATCHES / served.SERIES[0]
+        if options.action == "checkout":
+            checkout(sources.linux(linux), served.patches(linux), tree)
+        else:
+            write(sources.linux(linux), patches, tree, None if patches == first else first)
+    say(f"{tree} and {patches} have the same {len(series.remarks(patches))} patches")
     return 0

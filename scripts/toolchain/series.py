@@ -12,11 +12,16 @@ from toolchain import host
 
 def patches_in(folder: Path) -> list[Path]:
     """In the order of the folder's `series` file, which must name them all."""
-    lines = (folder / "series").read_text().splitlines()
-    listed = [folder / line for line in lines if line and not line.startswith("#")]
+    listed = [folder / name for name in remarks(folder)]
     if odd := set(listed) ^ set(folder.glob("*.patch")):
         raise host.SetupError(f"{min(odd).name} must be both in {folder} and in its series file")
     return listed
+
+
+def remarks(folder: Path) -> dict[str, str]:
+    """For each name in the folder's `series` file, the comment that follows it."""
+    lines = (line.partition("#") for line in (folder / "series").read_text().splitlines())
+    return {name.strip(): remark.strip() for name, _, remark in lines if name.strip()}
 
 
 def patched_files(pristine: Path, patches: Path) -> dict[str, bytes | None]:

@@ -1,32 +1,74 @@
 # SPDX-License-Identifier: GPL-2.0
 """Pristine source trees of Linux and QEMU in the cache. Nothing ever writes to them."""
 
+import argparse
 import functools
 import os
 import re
 import tarfile
 from pathlib import Path
+from typing import NamedTuple
 
-from toolchain import cache, root
-from toolchain.host import SetupError
+from toolchain import cache, root, served, source_index
+from toolchain.host import SetupError, say
 from toolchain.progress import step
 
-SERIES = "7.3"
-PACKAGE = f"linux-source-{SERIES}"
 INPUT = Path("/build/input")
 UNPACK = "tar -x --no-same-owner --strip-components=1"
+FOLDER = cache.CACHE / "sources"
 
 
-def linux() -> Path:
-    """Debian's Linux 7.3.y, or the tree or tarball that KSRC names."""
-    given = check_given()
-    if not given:
-        script = (
-            f"apt-get update; apt-get download {PACKAGE}/{root.BACKPORTS} || "
-            f"{{ echo 'The mirror has no {PACKAGE}. Set KSRC to a tree or tarball.'; exit 1; }}; "
-            f'dpkg-deb -x {PACKAGE}_*.deb .; {UNPACK} -f usr/src/{PACKAGE}.tar.xz -C "$1"'
+def add_linux_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--linux",
+        type=_series_named,
+        metavar="SERIES",
+        help=f"{' or '.join(served.SERIES)}; default: KSRC's, or the first that Debian still has",
+    )
+
+
+def _series_named(text: str) -> str:
+    name = re.sub(r"^(linux)?[ -]*v?|\.[xy]$", "", text.strip().lower())
+    if name not in served.SERIES:
+        raise argparse.ArgumentTypeError(f"'{text}' is not {' or '.join(served.SERIES)}")
+    return name
+
+
+@functools.cache
+def choose(wanted: str | None = None) -> str:
+    """The series of Linux to use, if --linux was `wanted`."""
+    if given := _given():
+        if wanted not in (None, given.series):
+            raise SetupError(f"KSRC is Linux {given.series}. Unset it, or drop --linux {wanted}")
+        return given.series
+    for series in [wanted] if wanted else served.SERIES:
+        if (FOLDER / f"linux-{series}").exists() or source_index.releases(series):
+            if not wanted and series != served.SERIES[0]:
+                say(f"Debian's source index no longer has Linux {served.SERIES[0]}: using {series}")
+            return series
+    lacking = f"{wanted}.y" if wanted else served.IN_WORDS
+    raise SetupError(
+        f"Debian's source index has no Linux {lacking}. Set KSRC to a tree or tarball of it"
+    )
+
+
+def debian_version(series: str) -> str:
+    """That of the release which the patches were written on, or else of the latest."""
+    releases = source_index.releases(series)
+    if not releases:
+        raise SetupError(f"Debian's source index has no Linux {series}.y")
+    return releases.get(served.written_on(series)) or list(releases.values())[-1]
+
+
+def linux(wanted: str | None = None) -> Path:
+    """Debian's source, or the tree or tarball that KSRC names."""
+    series = choose(wanted)
+    if not (source := _given()):
+        return cache.entry(
+            FOLDER / f"linux-{series}",
+            lambda tree: source_index.unpack(debian_version(series), tree),
         )
-        return _fetch(f"linux-{SERIES}", "Linux", script)
+    given = source.path
     name = f"linux-{_fingerprint(given)}"
     if given.is_dir():
         script = (
@@ -55,22 +97,32 @@ def _fetch(name: str, title: str, script: str, given: Path | None = None, *words
             with cache.lock(root.ROOT):  # for apt's lists
                 step(f"fetching the source of {title}", command)
 
-    return cache.entry(cache.CACHE / "sources" / name, make)
+    return cache.entry(FOLDER / name, make)
+
+
+class _Given(NamedTuple):
+    path: Path
+    series: str
 
 
 @functools.cache
-def check_given() -> Path | None:
+def _given() -> _Given | None:
     """KSRC, if it is set and will do."""
     if not os.environ.get("KSRC"):
         return None
     source = Path(os.environ["KSRC"]).expanduser().resolve()
-    fix = f"Set KSRC to a tree or tarball of Linux {SERIES}.y, or unset it to use Debian's"
-    fields = dict(re.findall(r"^(VERSION|PATCHLEVEL) = (\d+)$", _top_makefile(source), re.M))
-    if len(fields) != 2:
+    fix = f"Set KSRC to a tree or tarball of Linux {served.IN_WORDS}, or unset it to use Debian's"
+    if not (release := release_of(source)):
         raise SetupError(f"{source} is not a Linux source tree or tarball. {fix}")
-    if (found := "{VERSION}.{PATCHLEVEL}".format(**fields)) != SERIES:
-        raise SetupError(f"{source} is Linux {found}. {fix}")
-    return source
+    if (series := release.rpartition(".")[0]) not in served.SERIES:
+        raise SetupError(f"{source} is Linux {series}. {fix}")
+    return _Given(source, series)
+
+
+def release_of(source: Path) -> str | None:
+    """The three numbers of a tree or tarball of Linux."""
+    fields = re.findall(r"^(?:VERSION|PATCHLEVEL|SUBLEVEL) = (\d+)$", _top_makefile(source), re.M)
+    return ".".join([*fields, "0"][:3]) if len(fields) >= 2 else None
 
 
 def _top_makefile(source: Path) -> str:

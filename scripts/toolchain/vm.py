@@ -26,8 +26,9 @@ from toolchain.host import SetupError, say
 TIMED_OUT = 124
 FAILED = 125
 DEFAULT_TIMEOUT = 900
+# A "WARNING:" after a subsystem's name is advice, such as that about a CPU's vulnerabilities.
 TROUBLE = re.compile(
-    r"^\[[ \d.]+\] (.*(?:WARNING:|BUG:|kernel BUG|Oops|Kernel panic|Internal error|UBSAN:"
+    r"^\[[ \d.]+\] (.*(?:(?<!: )WARNING:|BUG:|kernel BUG|Oops|Kernel panic|Internal error|UBSAN:"
     r"|(?:self-)?detected stalls? on CPU|NMI received for unknown reason|nobody cared"
     r"|unchecked MSR access|rust_kernel: panicked).*)",
     re.M,
@@ -60,6 +61,7 @@ def parser(description: str | None = __doc__) -> argparse.ArgumentParser:
     add("--memory", type=_positive, default=1024, metavar="MIB", help="default: 1024")
     add("--icount", action="store_true", help="one instruction takes one nanosecond")
     add("--debug", action="store_true", help="KASAN, lockdep, list and atomic-sleep checks")
+    sources.add_linux_argument(flags)
     kernel.add_config_argument(flags)
     add(
         "--copy",
@@ -108,7 +110,7 @@ class Guest:
         with cache.scratch() as folder:
             image.write(folder / "initramfs", arch, self.files, script)
             (folder / "console").touch()
-            line = [*self.qemu, "-kernel", str(self.kernel.output / arch.image)]
+            line = [*self.qemu, "-kernel", str(kernel.image(arch, self.kernel))]
             line += ["-initrd", "initramfs", "-serial", "file:console"]
             if script is None:
                 line += ["-chardev", "stdio,id=shell,signal=off", "-serial", "chardev:shell"]
@@ -134,11 +136,11 @@ def prepare(options: argparse.Namespace) -> Guest:
     arch = ARCHES[options.arch]
     machine.cpu_arguments(options)
     _check_files(options)
-    sources.check_given()
+    options.linux = sources.choose(options.linux)
     root.install()
     tools = programs.standard(arch) + [programs.build_file(arch, file) for file in options.program]
     files = {f"{image.BIN}/{file.name}": file for file in (cli.build(arch), *tools, *options.copy)}
-    tree = kernel.build(arch, kernel.chosen_variants(options))
+    tree = kernel.build(arch, kernel.chosen_variants(options), options.linux)
     if not options.no_module:
         files[f"/{module.NAME}"] = module.build(arch, tree)
     return Guest(options, tree, files, machine.command(options))
@@ -198,7 +200,7 @@ def _trouble(console: str) -> str | None:
         if announced := ANNOUNCED.search(line):
             expected[announced[1]] += 1
         elif trouble := TROUBLE.search(line):
-            warning = re.search(r"WARNING: \S+ at (\w+)\+", line)
+            warning = re.search(r"WARNING: .*? (\w+)[.\w]*\+0x", line)
             function = warning[1] if warning else "unknown_nmi_error" * (UNKNOWN_NMI in line)
             if not expected[function]:
                 return trouble[1]

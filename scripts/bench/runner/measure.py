@@ -75,14 +75,14 @@ def _script(row: Row, mode: str) -> str:
     return "\n".join([f"echo '{NEXT_RUN}'", *lines, ""])
 
 
-def prepare(table: Table, arches: list[str]) -> list[Boot]:
-    """Build all that the table needs."""
+def prepare(table: Table, arches: list[str], kernel: list[str]) -> list[Boot]:
+    """Build all that the table needs. `kernel` are the flags of scripts/vm that pick it."""
     boots: dict[tuple[str, ...], list[tuple[Row, str]]] = defaultdict(list)
     for row in table.rows:
         for arch in (arch for arch in row.arch if arch in arches):
             for mode in row.modes:
                 other_kernel = ["--config=no-hooks", "--no-module"] if mode == "no-hooks" else []
-                flags = (f"--arch={arch}", *_pmu(arch, row), *row.flags, *other_kernel)
+                flags = (f"--arch={arch}", *kernel, *_pmu(arch, row), *row.flags, *other_kernel)
                 boots[flags].append((row, mode))
     return [Boot(_guest(flags, runs), runs) for flags, runs in boots.items()]
 

@@ -18,12 +18,12 @@ LEFT_OUT = """
 
 def add_to(guest: vm.Guest) -> None:
     release = (guest.kernel.output / "include/config/kernel.release").read_text().strip()
-    guest.files[f"{image.BIN}/perf-bpf"] = _perf(ARCHES[guest.options.arch])
+    guest.files[f"{image.BIN}/perf-bpf"] = _perf(ARCHES[guest.options.arch], guest.options.linux)
     guest.files[f"/boot/vmlinux-{release}"] = _empty_types()
 
 
-def _perf(arch: Arch) -> Path:
-    linux = sources.linux()
+def _perf(arch: Arch, series: str) -> Path:
+    linux = sources.linux(series)
 
     def build(target: Path) -> None:
         root.install(*LIBRARIES, "pkgconf")

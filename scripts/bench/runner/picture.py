@@ -30,9 +30,9 @@ class Group:
         return self.slots.count("1") / len(self.slots)
 
 
-def prepare(arch: str) -> measure.Boot:
+def prepare(arch: str, kernel: list[str]) -> measure.Boot:
     row = Row("timeline", f"bench timeline {MILLISECONDS}", modes=list(TITLES))
-    return measure.prepare(Table("picture", "", [row]), [arch])[0]
+    return measure.prepare(Table("picture", "", [row]), [arch], kernel)[0]
 
 
 def draw(outputs: list[str]) -> str:

@@ -14,18 +14,18 @@ from .suite import TESTS, SuiteError
 PACKAGES = {"command": ["promtool"]}
 
 
-def programs(suite: str, arch: str) -> list[Path]:
+def programs(suite: str, arch: str, linux: str) -> list[Path]:
     """The programs to copy into the guest, up to date."""
     root.install(*PACKAGES.get(suite, []))
     out = cache.checkout_folder("tests", arch)
     make = ["make", "-s", f"-j{host.JOBS}", f"SUITE={suite}", f"OUT={out}"]
-    make += [f"KSRC={sources.linux()}", f"CC={ARCHES[arch].compiler}"]
+    make += [f"KSRC={sources.linux(linux)}", f"CC={ARCHES[arch].compiler}"]
     with cache.lock(out):
         step(f"building the {suite} tests for {arch}", root.command(make, TESTS))
     return sorted(path for path in (out / "bin" / suite).iterdir() if not path.suffix)
 
 
-def mutant(script: Path, arch: str, variants: list[str]) -> Path:
+def mutant(script: Path, arch: str, variants: list[str], linux: str) -> Path:
     """rust_perf.ko, built with the sed `script` applied to each of its Rust files."""
 
     def edit_file(content: bytes) -> bytes:
@@ -43,4 +43,4 @@ def mutant(script: Path, arch: str, variants: list[str]) -> Path:
             raise SuiteError(f"{script} changes nothing in rust/")
         return edited
 
-    return module.build(ARCHES[arch], kernel.build(ARCHES[arch], variants), edit)
+    return module.build(ARCHES[arch], kernel.build(ARCHES[arch], variants, linux), edit)

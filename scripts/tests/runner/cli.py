@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from toolchain import kernel
+from toolchain import kernel, sources
 
 from . import build, ktap
 from .suite import ARCHITECTURES, TESTS, Guest, SuiteError, discover
@@ -50,6 +50,7 @@ def parse_arguments() -> argparse.Namespace:
         help="set a variable in the guest, such as SEED",
     )
     add("--debug", action="store_true", help="boot the debug kernel, and the guests that need it")
+    sources.add_linux_argument(parser)
     kernel.add_config_argument(parser)
     add("--timeout", type=positive, metavar="SECONDS", help="replace each guest's time limit")
     add("--list", action="store_true", help="name the guests and run nothing")
@@ -83,11 +84,11 @@ def guest_command(guest: Guest, options: argparse.Namespace) -> str:
 
 def vm_command(guest: Guest, programs: list[Path], options: argparse.Namespace) -> list[str]:
     command = [str(VM), "--arch", guest.arch, "--cpus", str(guest.cpus), *guest.flags]
-    command += ["--timeout", str(options.timeout or guest.timeout)]
+    command += ["--linux", options.linux, "--timeout", str(options.timeout or guest.timeout)]
     variants = kernel.chosen_variants(options)
     command += ["--icount"] * guest.icount + [f"--config={variant}" for variant in variants]
     if guest.mutant:
-        mutant = build.mutant(guest.folder / guest.mutant, guest.arch, variants)
+        mutant = build.mutant(guest.folder / guest.mutant, guest.arch, variants, options.linux)
         command += ["--copy", str(mutant)]
     for path in programs + [guest.folder / name for name in guest.copy]:
         command += ["--copy", str(path)]
@@ -127,7 +128,9 @@ def report(guest: Guest, results: list[ktap.Result], seconds: float, verbose: bo
 
 
 def run(guests: list[Guest], options: argparse.Namespace) -> list[tuple[Guest, ktap.Result]]:
-    programs = {key: build.programs(*key) for key in sorted({(g.suite, g.arch) for g in guests})}
+    options.linux = sources.choose(options.linux)
+    needed = sorted({(guest.suite, guest.arch) for guest in guests})
+    programs = {key: build.programs(*key, options.linux) for key in needed}
     everything: list[tuple[Guest, ktap.Result]] = []
     pool = ThreadPoolExecutor(options.jobs)
     try:

@@ -92,3 +92,29 @@ class PatchTree(unittest.TestCase):
     def test_a_patch_must_be_listed(self):
         (self.patches / "forgotten.patch").touch()
         self.assertRaisesRegex(SetupError, "forgotten.patch", series.patches_in, self.patches)
+
+    def test_another_series_keeps_only_what_differs(self):
+        (self.tree / "b.c").write_text("shared\n")
+        self.git("add", "b.c")
+        self.commit("Add b", "two\nthree\nfour\n")
+        patch_tree.write(self.pristine, self.patches, self.tree)
+        self.git("reset", "HEAD~")
+        self.git("add", "b.c")
+        self.commit("Add b", "two\nthree\nfive\n")
+
+        other = self.top / "other"
+        other.mkdir()
+        patch_tree.write(self.pristine, other, self.tree, self.patches)
+        self.assertEqual(sorted(file.name for file in other.iterdir()), ["Add-b.patch", "series"])
+        self.assertIn("+five", (other / "Add-b.patch").read_text())
+        self.assertNotIn("b.c", (other / "Add-b.patch").read_text())
+
+    def test_a_remark_narrows_the_context_and_is_kept(self):
+        listing = self.patches / "series"
+        listing.write_text(listing.read_text() + "Add-five.patch # -U1: why\n")
+        self.commit("Add four", "two\nthree\nfour\n")
+        self.commit("Add five", "two\nthree\nfour\nfive\n")
+        patch_tree.write(self.pristine, self.patches, self.tree)
+        self.assertIn("Add-five.patch # -U1: why\n", listing.read_text())
+        self.assertIn("\n two\n three\n+four", (self.patches / "Add-four.patch").read_text())
+        self.assertNotIn("\n three\n", (self.patches / "Add-five.patch").read_text())

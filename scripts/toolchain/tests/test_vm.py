@@ -31,6 +31,7 @@ class BadInput(unittest.TestCase):
 
     def test_flags(self):
         self.assert_refused("invalid choice: 'mips'", "--arch", "mips")
+        self.assert_refused("'6.12' is not 7.3 or 6.18", "--linux", "6.12")
         self.assert_refused("'0' is not a positive", "--cpus", "0")
         self.assert_refused("fewer than --cpus 4", "--cpus", "4", "--possible-cpus", "2")
         self.assert_refused("at most 255 CPUs", "--arch", "x86_64", "--possible-cpus", "272")
@@ -51,6 +52,12 @@ class BadInput(unittest.TestCase):
         with tarfile.open(self.top / "linux.tar.xz", "w:xz") as archive:
             archive.add(tree, "linux-6.12")
         self.assert_refused("is Linux 6.12. Set KSRC", KSRC=str(self.top / "linux.tar.xz"))
+
+    def test_kernel_source_of_another_series_than_asked_for(self):
+        (self.top / "Makefile").write_text("VERSION = 6\nPATCHLEVEL = 18\nSUBLEVEL = 9\n")
+        self.assert_refused(
+            "KSRC is Linux 6.18.*--linux 7.3", "--linux= V7.3.y", KSRC=str(self.top)
+        )
 
     def test_missing_tool(self):
         with (
@@ -83,6 +90,10 @@ class Verdict(unittest.TestCase):
             console = f"[    1.000000] {line}\r\ninit: exit status 0\r\n"
             self.assertEqual(self.verdict(console), (vm.FAILED, True))
 
+    def test_advice_about_the_cpu_is_no_trouble(self):
+        console = "[ 0.1] RETBleed: WARNING: CPU vulnerable\ninit: exit status 0\n"
+        self.assertEqual(self.verdict(console), (0, False))
+
     def test_each_announced_nmi_is_excused_once(self):
         lines = {
             "a": "[ 1.0] expecting a warning at unknown_nmi_error\n",
@@ -95,10 +106,11 @@ class Verdict(unittest.TestCase):
             self.assertEqual(self.verdict(console)[0], 0 if passes else vm.FAILED, order)
 
     def test_only_the_announced_warning_is_excused(self):
-        console = "[ 1.0] expecting a warning at f\n[ 1.0] WARNING: a.c:1 at {}+0x4/0x8\n"
-        console += "init: exit status 0\n"
-        self.assertEqual(self.verdict(console.format("f"))[0], 0)
-        self.assertEqual(self.verdict(console.format("ff"))[0], vm.FAILED)
+        for place in ("a.c:1 at {}", "CPU: 0 PID: 1 at a.c:1 {}", "a.c:1 at {}.cold"):
+            console = f"[ 1.0] expecting a warning at f\n[ 1.0] WARNING: {place}+0x4/0x8\n"
+            console += "init: exit status 0\n"
+            self.assertEqual(self.verdict(console.format("f"))[0], 0)
+            self.assertEqual(self.verdict(console.format("ff"))[0], vm.FAILED)
 
     def test_guest_that_never_reports_fails(self):
         self.assertEqual(self.verdict("[ 0.1] Booting\n"), (vm.FAILED, True))
