@@ -13,7 +13,7 @@ KBUILD = $(MAKE) -C '$(KDIR)' M='$(CURDIR)' $(KERNEL_FLAGS)
 PYTHON = PYTHONPATH=scripts python3 -m
 
 .PHONY: modules modules_install clean run test check lint bench soak dist distcheck help \
-	test-hardware format rust-analyzer python
+	packages systemcheck test-hardware format rust-analyzer python
 
 modules:
 	@$(KERNEL_FLAGS) scripts/toolchain/check-kdir '$(KDIR)'
@@ -34,7 +34,7 @@ test-hardware: modules
 		scripts/hardware/build "$$dir" && scripts/hardware/run "$$dir" '$(CURDIR)/rust_perf.ko'
 
 run: python
-	@$(PYTHON) bench.runner.demo
+	@$(PYTHON) bench.runner.demo $(if $(filter-out run,$(MAKECMDGOALS)),,$(ARGS))
 
 test: check
 	@scripts/tests/run $(ARGS)
@@ -57,6 +57,12 @@ soak: python
 dist:
 	@scripts/dist/pack .
 
+packages: python
+	@$(PYTHON) dist.packages $(ARGS)
+
+systemcheck: python
+	@$(PYTHON) dist.system $(ARGS)
+
 distcheck: python
 	@$(PYTHON) dist.check $(ARGS)
 
@@ -71,7 +77,10 @@ help:
 	@echo '  make KDIR=DIR test-hardware    test and measure it on the running kernel, as root'
 	@echo '  make clean                     remove what those left in the checkout'
 	@echo '  make dist                      pack a source tarball and a DKMS package'
-	@echo '  scripts/patch-kernel DIR       add the hooks to the Linux 7.3 tree in DIR'
+	@echo '  scripts/patch-kernel DIR       add the hooks to the Linux 7.3 or 6.18 tree in DIR'
+	@echo
+	@echo 'For a fleet. It sets up all that it needs, as root:'
+	@echo '  make packages   Debian packages of the kernel, the module and rust-perf'
 	@echo
 	@echo 'In QEMU. Each sets up all that it needs, as root:'
 	@echo '  make run        show perf stat and the cost of a switch, under C and under Rust'
@@ -80,14 +89,15 @@ help:
 	@echo '  make lint       all linters, and the documentation build'
 	@echo '  make bench      benchmarks, C and Rust side by side'
 	@echo '  make soak       long random stress and fault injection, on debug kernels'
-	@echo '  make distcheck  build and run what make dist packs'
+	@echo '  make distcheck  build and run what make dist packs; patch other point releases'
+	@echo '  make systemcheck  install what make packages packs in Debian, under systemd'
 	@echo
 	@echo 'For work on the code:'
 	@echo '  make format         format the Rust and the Python'
 	@echo '  make rust-analyzer  write rust-project.json for an editor'
 	@echo '  scripts/patch-tree  turn the patches into a git tree, and back'
 	@echo
-	@echo 'ARGS=...             options for test, check, lint, bench or soak; try ARGS=--help'
-	@echo "KSRC=PATH            a Linux 7.3.y tree or tarball to use instead of Debian's"
+	@echo 'ARGS=...             options, such as --linux 6.18; try ARGS=--help'
+	@echo "KSRC=PATH            a tree or tarball of Linux to use instead of Debian's"
 	@echo 'RUST_PERF_CACHE=DIR  where the set-up keeps its files; default ~/.cache/rust_perf'
 	@echo 'scripts/vm --help    run your own command in a guest'

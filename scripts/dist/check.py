@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
-"""make distcheck: patch a tree, and build and run the module, as users of a release do."""
+"""make distcheck: patch each point release, and build and run the module as its users do."""
 
-import itertools
 import re
 import shutil
 import subprocess
@@ -10,8 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from toolchain import builds, cache, host, kernel, root, series, sources, vm
+from dist.point_releases import PointReleases
+from toolchain import builds, cache, host, kernel, root, vm
 from toolchain.arch import X86_64
+
+__all__ = ["Packages", "PointReleases"]
 
 # DKMS builds for the machine that it runs on.
 ARCH = X86_64
@@ -31,77 +33,6 @@ perf stat -x, -a -e r2c0,r3c0,r4c0,r5c0,r6c0,r7c0,r8c0,r9c0 --for-each-cgroup a,
     perf bench sched pipe -G a,b -l 5000
 cat /sys/kernel/rust_perf/state /sys/kernel/rust_perf/stats
 """
-
-
-def _contents(tree: Path) -> dict[str, bytes | None]:
-    return {
-        str(file.relative_to(tree)): None if file.is_dir() else file.read_bytes()
-        for file in tree.rglob("*")
-    }
-
-
-class Patching(unittest.TestCase):
-    def setUp(self) -> None:
-        self.tree = self.enterContext(cache.scratch())
-        pristine = sources.linux()
-        self.patched = series.patched_files(pristine, kernel.PATCHES)
-        for name in ("Makefile", *self.patched):
-            (self.tree / name).parent.mkdir(parents=True, exist_ok=True)
-            if (pristine / name).exists():
-                shutil.copy(pristine / name, self.tree / name)
-
-    def patch(self, status: int, message: str) -> None:
-        command = [cache.SCRIPTS / "patch-kernel", self.tree]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        self.assertIn(message, done.stdout + done.stderr)
-        self.assertEqual(done.returncode, status)
-
-    def check_unchanged(self, status: int, message: str) -> None:
-        before = _contents(self.tree)
-        self.patch(status, message)
-        self.assertTrue(_contents(self.tree) == before)
-
-    def edit(self, name: str, old: str, new: str) -> None:
-        file = self.tree / name
-        self.assertIn(old, file.read_text())
-        file.write_text(file.read_text().replace(old, new))
-
-    def test_the_result_is_the_tested_kernel(self) -> None:
-        self.patch(0, "patched")
-        files = {name: data for name, data in _contents(self.tree).items() if data is not None}
-        del files["Makefile"]
-        self.assertTrue(files == self.patched)
-
-    def test_patching_twice(self) -> None:
-        self.patch(0, "patched")
-        self.check_unchanged(0, "already has the patches")
-
-    def test_a_late_patch_does_not_apply(self) -> None:
-        self.edit("kernel/events/core.c", "perf_swevent_init_cpu(cpu);", "elsewhere(cpu);")
-        self.check_unchanged(1, "does not apply")
-
-    def test_another_version_of_the_patches(self) -> None:
-        self.patch(0, "patched")
-        self.edit("include/linux/perf_hooks.h", "PERF_HOOKS_VERSION\t", "PERF_HOOKS_VERSION\t9")
-        self.check_unchanged(1, "another version")
-
-    def test_each_fix_applies_alone(self) -> None:
-        patches = series.patches_in(kernel.PATCHES)
-        fixes = list(itertools.takewhile(lambda it: "PERF_HOOKS" not in it.read_text(), patches))
-        self.assertGreater(len(fixes), 5)
-        for fix in fixes:
-            line = ["patch", "-p1", "--fuzz=0", "--dry-run", "-d", self.tree, "-i", fix]
-            done = subprocess.run(list(map(str, line)), capture_output=True, text=True, check=False)
-            with self.subTest(fix.name):
-                self.assertEqual(done.returncode, 0, done.stdout)
-
-    def test_another_series(self) -> None:
-        self.edit("Makefile", "PATCHLEVEL = 3", "PATCHLEVEL = 4")
-        self.check_unchanged(1, "is Linux 7.4")
-
-    def test_not_a_kernel(self) -> None:
-        (self.tree / "Makefile").unlink()
-        self.check_unchanged(1, "not a Linux source tree")
 
 
 class Packages(unittest.TestCase):
@@ -188,7 +119,8 @@ class Packages(unittest.TestCase):
         (unpatched / "include").mkdir(parents=True)
         (unpatched / ".config").write_text("CONFIG_RUST=y\n# CONFIG_PERF_HOOKS is not set\n")
 
-        self.shell(f"dpkg -i {self.deb}", mounts)
+        # The test kernel is built with clang. "make systemcheck" tries the dependencies.
+        self.shell(f"dpkg -i --force-depends {self.deb}", mounts)
         self.check_installed()
         build = f"dkms build rust_perf/{self.version} -k {unpatched.parent.name} || echo status $?"
         self.assertIn("status 77", self.shell(build, mounts))
