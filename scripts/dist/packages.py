@@ -94,6 +94,8 @@ def main() -> int:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         parser.error(f"cannot make the folder {out}: {error.strerror}")
+    if any(out.glob("*.deb")):
+        parser.error(f"{out} has packages that apt would mix with these. Move them, or use --out")
 
     config = options.config or distribution.debian_config(arch, series)
     print(*build(arch, distribution.build(arch, series, config), options.revision, out), sep="\n")

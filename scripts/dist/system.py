@@ -97,6 +97,12 @@ class System(unittest.TestCase):
         line: root.Command = ["lintian", "--allow-root", "--fail-on=error", *ours]
         self.assertEqual(subprocess.call(root.command(line)), 0)
 
+    def test_an_upgrade_does_not_stop_the_timer(self) -> None:
+        control = self.enterContext(cache.scratch())
+        root.output(["dpkg-deb", "--control", *self.folder.glob("rust-perf_*.deb"), control])
+        self.assertTrue((control / "postinst").exists())
+        self.assertFalse((control / "preinst").exists())
+
     def test_a_server_without_a_compiler(self) -> None:
         machine = self.machine([])
         self.install(machine, "! command -v gcc rustc make || exit 1")

@@ -50,6 +50,11 @@ class Patching:
         del files["Makefile"]
         self.assertTrue(files == self.patched)
 
+    def test_the_exported_series_has_only_names(self):
+        subprocess.run([served.EXPORT, self.linux, self.tree / "out"], check=True)
+        names = [patch.name for patch in series.patches_in(self.patches)]
+        self.assertEqual((self.tree / "out/series").read_text().splitlines(), names)
+
     def test_patching_twice(self):
         self.patch(0, "patched")
         self.check_unchanged(0, "already has the patches")
