@@ -87,7 +87,8 @@ impl<'a> Event<'a> {
 
     /// This event and then its siblings.
     pub(super) fn members(self) -> impl Iterator<Item = Self> {
-        iter::once(self).chain(self.siblings())
+        let mut siblings = self.siblings();
+        iter::successors(Some(self), move |_| siblings.next())
     }
 
     /// Whether `holds` for all [`Self::members`]. Most groups have one.

@@ -208,6 +208,7 @@ impl<'a> Deref for Leader<'a> {
 
 impl<'a> Group<'a> for Leader<'a> {
     type Tree = RbTree;
+    type Member = Event<'a>;
 
     fn index(self) -> &'a Index<'a, Self> {
         let epc = field!(self.event, pmu_ctx);
@@ -276,6 +277,16 @@ impl<'a> Group<'a> for Leader<'a> {
     fn all_needs(self, even_if_off: bool, mut holds: impl FnMut(Need) -> bool) -> bool {
         self.event
             .all_members(|event| event.state() == State::Off && !even_if_off || holds(event.need()))
+    }
+
+    #[inline(always)]
+    fn needs(self) -> impl Iterator<Item = (Event<'a>, Need)> {
+        let enabled = (self.event.members()).filter(|event| event.state() != State::Off);
+        enabled.map(|event| (event, event.need()))
+    }
+
+    fn as_member(self) -> Event<'a> {
+        self.event
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@
 
 use super::{
     cgroup::Cgroup,
+    event::Event,
     leader::{index_slot, Leader},
     pmu_context::PmuContext,
     sharing::SharedCounters,
@@ -12,10 +13,7 @@ use super::{
 use crate::{
     bindings,
     policy::{
-        index::{
-            group::{Class, Kind, State},
-            Cache, Index,
-        },
+        index::{group::Class, Cache, Index},
         sched::ops::{PmuOps, PmuState},
         settings::Settings,
         stat::Stat,
@@ -208,13 +206,9 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
         unsafe { bindings::perf_hook_task_subscribe(cpc, groups.as_ptr().cast(), count) as usize }
     }
 
-    fn start_counter(&self, slot: u32, group: Leader<'a>, kind: Kind) -> bool {
-        let mut members = group.event().members();
-        let event = members.find(|event| event.kind() == kind && event.state() != State::Off);
+    fn start_counter(&self, slot: u32, member: Event<'a>) -> bool {
         // SAFETY: The event is valid and its context locked. The core checks the rest.
-        event.is_some_and(|event| unsafe {
-            bindings::perf_hook_counter_start(slot, event.raw.as_ptr())
-        })
+        unsafe { bindings::perf_hook_counter_start(slot, member.raw.as_ptr()) }
     }
 
     fn stop_counter(&self, warm_slot: u32) {

@@ -56,6 +56,8 @@ pub struct Need {
 /// A handle on a group leader, valid for `'a`.
 pub trait Group<'a>: Copy + Eq + Deref<Target = Node<Self>> + 'a {
     type Tree: Tree<Self>;
+    /// A handle on one of its events.
+    type Member: Copy;
 
     /// The index of the group's PMU context.
     fn index(self) -> &'a Index<'a, Self>;
@@ -79,6 +81,10 @@ pub trait Group<'a>: Copy + Eq + Deref<Target = Node<Self>> + 'a {
     fn count_hardware(self) -> u8;
     /// Whether `holds` for the need of each hardware member that is enabled, or `even_if_off`.
     fn all_needs(self, even_if_off: bool, holds: impl FnMut(Need) -> bool) -> bool;
+    /// Each hardware member that is enabled, and its need.
+    fn needs(self) -> impl Iterator<Item = (Self::Member, Need)>;
+    /// The leader itself.
+    fn as_member(self) -> Self::Member;
     /// The need of a group that has no other member than its leader.
     fn sole_need(self) -> Option<Need>;
     /// Whether it has hardware members, and each of them can share a counter.

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::policy::{
     index::{
-        group::{Class, Coarse, Flag, Group, Kind},
+        group::{Class, Coarse, Flag, Group},
         kinds::mix,
         queue::Queue,
         Cache, Index, View,
@@ -56,6 +56,9 @@ impl PmuState {
         self.has_made_room.set(false);
     }
 }
+
+/// An event in one of the groups of `C`.
+pub type Member<'a, C> = <<C as PmuOps<'a>>::Group as Group<'a>>::Member;
 
 /// The groups that one task, or this CPU, has for one PMU, with that PMU on this CPU. The names
 /// are those of the core's functions and fields.
@@ -122,9 +125,9 @@ pub trait PmuOps<'a> {
     /// [`Self::subscribe`] for a task's flexible groups, up to one that has siblings, is not inactive,
     /// or fails. Returns how many went on.
     fn subscribe_singles(&self, groups: &[Self::Group]) -> usize;
-    /// Asks the driver to count `kind`, which an enabled member of the inactive `group` has, in a free
-    /// slot or in a warm one with the same counters. The slot is then warm.
-    fn start_counter(&self, slot: u32, group: Self::Group, kind: Kind) -> bool;
+    /// Asks the driver to count the kind of an enabled `member` of an inactive group, in a free slot
+    /// or in a warm one with the same counters. The slot is then warm.
+    fn start_counter(&self, slot: u32, member: Member<'a, Self>) -> bool;
     fn stop_counter(&self, warm_slot: u32);
     /// Moves shared counters to their dedicated ones. Returns whether any has moved.
     fn move_counters(&self) -> bool;

@@ -5,12 +5,13 @@
 //! Warm counters give way to whoever needs one, and to nobody else.
 
 use super::{
-    ops::PmuOps,
+    ops::{Member, PmuOps},
     slots::{self, Slots},
 };
 use crate::policy::{
     index::{
         group::{end_wait, Class, Group, Need, State},
+        kinds,
         queue::Queue,
     },
     stat::Stat,
@@ -82,7 +83,13 @@ fn resume<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>) -> bool {
 /// [`put_on`], and its bookkeeping. Returns the group's new state.
 #[inline(always)]
 pub(super) fn try_sched_in<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> State {
-    if !put_on(ctx, group) {
+    note_attempt(ctx, group, put_on(ctx, group))
+}
+
+/// The bookkeeping of [`try_sched_in`].
+#[inline(always)]
+pub(super) fn note_attempt<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group, is_on: bool) -> State {
+    if !is_on {
         ctx.count(Stat::GroupsFailed, 1);
         return group.state();
     }
@@ -173,22 +180,28 @@ fn start_kinds<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> 
         || (has_all || slots.free().is_none()) && add_beside_shared(ctx, slots, group)
 }
 
+#[inline(never)]
 fn start_several<'a, C: PmuOps<'a>>(ctx: &C, slots: C::Slots, group: C::Group) -> bool {
-    let (mut kept, mut has_all) = (0, true);
-    group.all_needs(false, |need| {
-        let slot = slots.find_running(need.kind);
-        kept |= slot.map_or(0, slots::bit);
-        has_all &= slot.is_some() || need.count == 0;
-        true
-    });
+    // The slots that the group is to use, and the bits of their kinds.
+    let (mut kept, mut seen, mut has_all) = (0, 0, true);
+    for (_, need) in group.needs() {
+        match slots.find_running(need.kind) {
+            Some(slot) => (kept, seen) = (kept | slots::bit(slot), seen | kinds::bit(need.kind)),
+            None => has_all &= need.count == 0,
+        }
+    }
     ctx.count(Stat::GroupsShared, has_all.into());
-    group.all_needs(false, |need| {
-        need.count == 0
-            || slots.find(kept, need.kind).is_some()
-            || start_kind(ctx, slots, group, need, kept)
-                .inspect(|&slot| kept |= slots::bit(slot))
-                .is_some()
-    })
+    for (member, need) in group.needs() {
+        let bit = kinds::bit(need.kind);
+        if need.count == 0 || seen & bit != 0 && slots.find(kept, need.kind).is_some() {
+            continue;
+        }
+        let Some(slot) = start_kind(ctx, slots, group, member, need, kept) else {
+            return false;
+        };
+        (kept, seen) = (kept | slots::bit(slot), seen | bit);
+    }
+    true
 }
 
 /// The slot on which a single event that may share is to go, without the loss of one that is `kept`.
@@ -202,25 +215,37 @@ pub(super) fn counter_for<'a, C: PmuOps<'a>>(
 ) -> Option<u32> {
     (slots.find_running(need.kind))
         .inspect(|_| ctx.count(Stat::GroupsShared, 1))
-        .or_else(|| start_kind(ctx, slots, group, need, kept))
+        .or_else(|| start_sole_kind(ctx, slots, group, need, kept))
 }
 
-/// Finds a counter for a kind that has none: a free one, or else a warm one that is not `kept`.
 #[inline(never)]
-fn start_kind<'a, C: PmuOps<'a>>(
+fn start_sole_kind<'a, C: PmuOps<'a>>(
     ctx: &C,
     slots: C::Slots,
     group: C::Group,
     need: Need,
     kept: u32,
 ) -> Option<u32> {
+    start_kind(ctx, slots, group, group.as_member(), need, kept)
+}
+
+/// Finds a counter for a kind that has none: a free one, or else a warm one that is not `kept`.
+#[inline(always)]
+fn start_kind<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    slots: C::Slots,
+    group: C::Group,
+    member: Member<'a, C>,
+    need: Need,
+    kept: u32,
+) -> Option<u32> {
     let mut warm = slots.warm() & !kept;
     let slot = loop {
-        if let Some(slot) = start_on_free(ctx, slots, group, need) {
+        if let Some(slot) = start_on_free(ctx, slots, group, member, need) {
             break slot;
         }
         let slot = victim(slots, warm, need.counters)?;
-        if slots.counters(slot) == need.counters && ctx.start_counter(slot, group, need.kind) {
+        if slots.counters(slot) == need.counters && ctx.start_counter(slot, member) {
             ctx.count(Stat::CountersEvicted, 1);
             break slot;
         }
@@ -232,10 +257,12 @@ fn start_kind<'a, C: PmuOps<'a>>(
 }
 
 /// Asking costs as much as programming, so the driver is not asked what it has just refused.
+#[inline(always)]
 fn start_on_free<'a, C: PmuOps<'a>>(
     ctx: &C,
     slots: C::Slots,
     group: C::Group,
+    member: Member<'a, C>,
     need: Need,
 ) -> Option<u32> {
     let (slot, refused) = (slots.free()?, &ctx.state().refused);
@@ -244,7 +271,7 @@ fn start_on_free<'a, C: PmuOps<'a>>(
     if refused.get() == request && group.class() == Class::Flexible {
         return None;
     }
-    let start = || ctx.start_counter(slot, group, need.kind);
+    let start = || ctx.start_counter(slot, member);
     let has_started = start() || move_counters(ctx, slots, need.counters) && start();
     refused.set(if has_started { 0 } else { request });
     has_started.then_some(slot)

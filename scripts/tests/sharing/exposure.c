@@ -4,19 +4,6 @@
 
 #define SECRET		(4 * MS)
 #define KINDS		3
-/* A driver starts a counter at 1 in these bits, or clears it. */
-#define COUNT_BITS	((1 << 30) - 1)
-
-/* One setting gives tasks access that have asked for it, and on x86 one gives it to all. */
-#ifdef __aarch64__
-#define ACCESS_FILE	"/proc/sys/kernel/perf_user_access"
-#define BY_DEFAULT	"0"
-#define WIDER		"1"
-#else
-#define ACCESS_FILE	pmu_file("rdpmc")
-#define BY_DEFAULT	"1"
-#define WIDER		"2"
-#endif
 
 enum target_of { NOTHING, ITS_TASK, ITS_CGROUP, THE_CPU };
 
@@ -29,22 +16,12 @@ struct trial {
 	enum target_of reader;
 };
 
-static void ask_for_access(void)
-{
-	struct perf_event_attr attr = user_kind(KINDS);
-
-#ifdef __aarch64__
-	attr.config1 = 2;
-#endif
-	ring_map(event_open(attr, SELF, -1), 0);
-}
-
 static void prepare_access(const struct trial *trial)
 {
 #ifdef __aarch64__
 	file_write(ACCESS_FILE, trial->by_setting ? "0" : "1");
 	if (trial->by_setting)
-		ask_for_access();
+		ask_for_access(KINDS);
 #else
 	file_write(ACCESS_FILE, "1");
 #endif
@@ -53,26 +30,14 @@ static void prepare_access(const struct trial *trial)
 static void gain_access(const struct trial *trial)
 {
 	if (!trial->by_setting) {
-		ask_for_access();
+		ask_for_access(KINDS);
 		return;
 	}
 	file_write(ACCESS_FILE, WIDER);
 #ifdef __aarch64__
 	/* The setting takes effect when the PMU is next started. */
-	ask_for_access();
+	ask_for_access(KINDS);
 #endif
-}
-
-static uint64_t highest_register(void)
-{
-	uint64_t highest = cycle_register_read() & COUNT_BITS;
-
-	for (int i = 0; i < general_counters(); i++) {
-		uint64_t count = register_read(i) & COUNT_BITS;
-
-		highest = count > highest ? count : highest;
-	}
-	return highest;
 }
 
 static void try_to_read(void *arg)
@@ -150,4 +115,35 @@ TEST(reader_under_a_wider_setting_sees_nothing, SHARED_OR_NOT)
 TEST(reader_sees_nothing_when_the_setting_widens, SHARED_OR_NOT)
 {
 	try_all(true, true);
+}
+
+/* With as many @kinds as there are counters, the reader's own event takes one of them. */
+static void take_turns_with_a_reader(void *arg)
+{
+	struct tenant victim = tenant_start("victim", 0);
+	int kinds = *(int *)arg, fds[kinds];
+	uint64_t started = 0;
+
+	file_write(ACCESS_FILE, "1");
+	for (int i = 0; i < kinds; i++)
+		fds[i] = event_open(user_kind(KINDS + 1 + i), i % 2 ? victim.task : victim.cgroup, -1);
+	ask_for_access(KINDS);
+	for (int jobs = 1; jobs <= 4; jobs++) {
+		worker_spin(&victim.worker, 10 * SECRET);
+		CHECK_LT(highest_register(), SECRET);
+		check_exact_at(HERE, fds, kinds, jobs * worker_cost(10 * SECRET, 1));
+		if (jobs > 1 && kinds < general_counters())
+			CHECK_EQ(module_stat("counters_started"), started);
+		started = module_stat("counters_started");
+	}
+	worker_stop(&victim.worker);
+}
+
+TEST(counters_pause_for_a_reader, STARTED)
+{
+	for (int kinds = 1; kinds <= general_counters(); kinds++) {
+		context("%d kinds", kinds);
+		join(spawn(take_turns_with_a_reader, &kinds));
+	}
+	file_write(ACCESS_FILE, BY_DEFAULT);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Shared counters beside the kernel's own uses of the PMU, which kernel_user.rs makes. */
-#include "sharing.h"
+#include "registers.h"
 
 static void load_mutant(void)
 {
@@ -37,6 +37,32 @@ TEST(counts_survive_a_cpu_power_down, .modes = MANUAL, .tag = "kernel-user")
 	CHECK_ALL_EXACT(running, event_count(running[0]));
 	CHECK_ALL_EXACT(asleep, 3 * JOB);
 	module_prove("groups_shared");
+}
+
+static void power_down_and_work(void *unused)
+{
+	command("power");
+	spin(100 * WORK);
+}
+
+/* The driver starts a paused counter again with all the others. */
+TEST(reader_sees_nothing_after_a_cpu_power_down, .modes = MANUAL, .tag = "kernel-user")
+{
+	struct tenant tenant = tenant_start("home", 0);
+	int fd;
+
+	load_mutant();
+	fd = event_open(user_kind(0), tenant.cgroup, -1);
+	file_write(ACCESS_FILE, "1");
+	ask_for_access(1);
+	for (int jobs = 1; jobs <= 2; jobs++) {
+		worker_spin(&tenant.worker, WORK);
+		join(spawn(power_down_and_work, NULL));
+		CHECK_LT(highest_register(), 10 * WORK);
+		CHECK_EXACT(fd, jobs * JOB);
+	}
+	file_write(ACCESS_FILE, BY_DEFAULT);
+	module_prove("groups_handed_over");
 }
 
 /* KVM's counters are pinned samplers of a task. */

@@ -7,7 +7,7 @@ use crate::policy::{
     index::group::{Class, Group, State},
     sched::{
         ops::{begin, PmuOps},
-        program::try_sched_in,
+        program::{note_attempt, put_on, put_on_anew},
     },
     stat::Stat,
 };
@@ -37,7 +37,7 @@ pub(super) fn exchange<'a, C: PmuOps<'a>>(
                 if !core::mem::replace(&mut has_begun, true) && !begin(ctx) {
                     return Ok(());
                 }
-                add(ctx, group)?;
+                add(ctx, group, cgroup.is_disturbed.get())?;
             }
         }
     }
@@ -46,12 +46,17 @@ pub(super) fn exchange<'a, C: PmuOps<'a>>(
     Ok(())
 }
 
+/// If the cgroup `is_disturbed`, it has mostly lost a counter, and a large group is likely to lack that.
 #[inline(always)]
-fn add<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) -> Result<(), Full> {
+fn add<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group, is_disturbed: bool) -> Result<(), Full> {
     if group.is_exclusive() {
         return Err(Full::Exclusive);
     }
     may_add(ctx, group)?;
-    let is_on = try_sched_in(ctx, group) == State::Active;
+    let is_on = match is_disturbed && group.size.get() > 1 {
+        true => put_on_anew(ctx, group),
+        false => put_on(ctx, group),
+    };
+    let is_on = note_attempt(ctx, group, is_on) == State::Active;
     is_on.then_some(()).ok_or(Full::AddFailed)
 }

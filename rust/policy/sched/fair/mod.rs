@@ -27,7 +27,7 @@ use crate::policy::{
     },
     stat::Stat,
 };
-use fill::{fill, serve, serve_alike, Purpose};
+use fill::{fill, serve, serve_alike, serve_anew, Purpose};
 use turn::{since, Interval, Turn, SHORTEST};
 
 /// Adds the groups of a context in which none has had to wait, so that there are no accounts to
@@ -78,7 +78,11 @@ fn offer<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group) {
     if !begin(ctx) || group.state() != State::Inactive {
         return;
     }
-    if ctx.is_exclusive() && group.size.get() != 0 || serve(ctx, group) == State::Inactive {
+    let serve = || match ctx.rival_rotate_necessary() {
+        true => serve_anew(ctx, group),
+        false => serve(ctx, group),
+    };
+    if ctx.is_exclusive() && group.size.get() != 0 || serve() == State::Inactive {
         if !ctx.rival_is_active() {
             note_no_room(ctx, group);
         }

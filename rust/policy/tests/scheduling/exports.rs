@@ -8,7 +8,7 @@ use crate::{
     machine::{Context, Machine, INTERVAL},
 };
 use policy::{
-    index::group::{Class, Group, Kind, State},
+    index::group::{Class, Group, State},
     index::{Cache, Index},
     sched::ops::{PmuOps, PmuState},
     settings::Settings,
@@ -196,11 +196,10 @@ impl PmuOps<'static> for Epc {
         groups.iter().take_while(goes_on).count()
     }
 
-    fn start_counter(&self, slot: u32, group: Fake, kind: Kind) -> bool {
-        self.assert_may_start(group);
-        let mut enabled = group.members().filter(|event| event.state() != State::Off);
-        let event = enabled.find(|event| event.kind() == kind).unwrap();
-        self.machine.counter_start(slot, event)
+    fn start_counter(&self, slot: u32, member: Fake) -> bool {
+        self.assert_may_start(member.leader());
+        assert_ne!(member.state(), State::Off);
+        self.machine.counter_start(slot, member)
     }
 
     fn stop_counter(&self, warm_slot: u32) {

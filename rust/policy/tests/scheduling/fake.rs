@@ -265,6 +265,7 @@ impl Deref for Fake {
 
 impl Group<'static> for Fake {
     type Tree = PlainTree;
+    type Member = Self;
 
     fn index(self) -> &'static Index<'static, Self> {
         self.0.index
@@ -326,6 +327,16 @@ impl Group<'static> for Fake {
         let members = self.members().filter(|event| event.is_hardware());
         let members = members.filter(|event| even_if_off || event.state() != State::Off);
         members.map(Self::describe).all(holds)
+    }
+
+    fn needs(self) -> impl Iterator<Item = (Self, Need)> {
+        let members = self.members().filter(|event| event.is_hardware());
+        let members = members.filter(|event| event.state() != State::Off);
+        members.map(|event| (event, event.describe()))
+    }
+
+    fn as_member(self) -> Self {
+        self
     }
 
     fn sole_need(self) -> Option<Need> {
