@@ -26,6 +26,8 @@ grep . state policy stats /sys/module/rust_perf/version
 """
 # The hooks only grow, so the module of this commit must keep working.
 FIRST_RELEASE = "aec3718"
+CLONE = f"git config --global safe.directory '*'; git clone -q file://{cache.CHECKOUT}"
+CLONE_OLD = f"{CLONE} old; git -C old checkout -q {FIRST_RELEASE}"
 MULTIPLEX_CGROUPS = """set -e
 modprobe rust_perf check=1
 mkdir /sys/fs/cgroup/a /sys/fs/cgroup/b
@@ -96,13 +98,12 @@ class Packages(unittest.TestCase):
         self.install_from(f"rust_perf-{self.version}")
 
     def test_clone(self) -> None:
-        self.shell(f"git config --global safe.directory '*'; git clone file://{cache.CHECKOUT} new")
+        self.shell(f"{CLONE} new")
         self.install_from("new")
         self.assertEqual(self.shell("cd new; make -s dist >/dev/null; git status --porcelain"), "")
 
     def test_the_first_release_runs_on_these_hooks(self) -> None:
-        clone = f"git config --global safe.directory '*'; git clone file://{cache.CHECKOUT} old"
-        self.shell(f"{clone}; git -C old checkout {FIRST_RELEASE}")
+        self.shell(CLONE_OLD)
         self.shell(f"make -j{host.JOBS} -C old KDIR={builds.OUTPUT} modules_install")
         output = self.guest().output(MULTIPLEX_CGROUPS)
         for counter in ("groups_placed", "rotations", "groups_handed_over"):

@@ -63,8 +63,7 @@ class Machine:
         """Runs `script` once systemd is up, and shuts down. Returns what it printed."""
         (self.folder / "steps").write_bytes(script.encode().ljust(1 << 16, b"\n"))
         line = [str(emulator.build().output / "qemu-system-x86_64"), *options]
-        line += ["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-m", "4096"]
-        line += ["-machine", "pc", *machine.FIRMWARE, "-accel", "tcg,thread=multi"]
+        line += [*machine.BARE, *machine.PC, *machine.PARALLEL, "-m", "4096"]
         line += models.qemu_arguments("x86_64", 2, None, None, [], patched=True)
         for number, name in enumerate(("disk", "steps")):
             line += ["-drive", f"file={name},format=raw,if=none,id={name},cache=unsafe"]

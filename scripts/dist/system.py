@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from dist import packages
-from dist.check import FIRST_RELEASE
+from dist.check import CLONE_OLD
 from dist.machine import Machine
 from toolchain import cache, distribution, host, kconfig, root, sources
 from toolchain.arch import X86_64
@@ -158,12 +158,8 @@ class System(unittest.TestCase):
     def first_release(self) -> Path:
         """Its package for DKMS."""
         folder = self.enterContext(cache.scratch())
-        script = (
-            f"git config --global safe.directory '*'; git clone -q file://{cache.CHECKOUT} .; "
-            f"git checkout -q {FIRST_RELEASE}; make -s dist"
-        )
-        root.output(["sh", "-ec", script], folder)
-        return next(folder.glob("*.deb"))
+        root.output(["sh", "-ec", f"{CLONE_OLD}; cd old; make -s dist"], folder)
+        return next(folder.glob("old/*.deb"))
 
 
 def main() -> int:

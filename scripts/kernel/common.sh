@@ -10,10 +10,9 @@ fail() {
 	exit 1
 }
 
-# Prints the version of the source or build tree $1, or nothing.
+# Prints the version of the source tree $1, or nothing.
 version_of() {
-	cat "$1/include/config/kernel.release" 2>/dev/null ||
-		sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' "$1/Makefile" 2>/dev/null | paste -sd.
+	sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' "$1/Makefile" 2>/dev/null | paste -sd.
 }
 
 # Prints the series of version $1, and fails if that is not served.

@@ -13,7 +13,9 @@ from toolchain.host import SetupError
 
 MOST_CPUS = {"arm64": 512, "x86_64": 255}
 LEAST_MIB = 256
-FIRMWARE = ["-L", "/usr/share/qemu", "-L", "/usr/share/seabios"]
+BARE = ["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"]
+PC = ["-machine", "pc", "-L", "/usr/share/qemu", "-L", "/usr/share/seabios"]
+PARALLEL = ["-accel", "tcg,thread=multi"]
 # Neither the host's clock nor its entropy reaches such a guest, so a run repeats exactly.
 COUNTED = ["-icount", "shift=0,sleep=off", "-rtc", "base=2000-01-01,clock=vm", "-seed", "1"]
 
@@ -52,8 +54,7 @@ def command(options: Namespace) -> list[str]:
     arch = ARCHES[options.arch]
     program = f"qemu-system-{arch.gnu}"
     line = [program if options.stock_qemu else str(emulator.build().output / program)]
-    line += ["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"]
-    line += ["-m", str(options.memory), *cpu_arguments(options)]
+    line += [*BARE, "-m", str(options.memory), *cpu_arguments(options)]
     kernel = [f"console={arch.uart}0", "panic=-1", "oops=panic", "printk.devkmsg=on"]
     has_offline_cpus = (options.possible_cpus or 0) > options.cpus
     kernel += [f"maxcpus={options.cpus}"] * has_offline_cpus
@@ -68,14 +69,14 @@ def command(options: Namespace) -> list[str]:
             edit = partial(device_tree.with_pmus, cores=cores, cpus=options.cpus)
             line += ["-dtb", str(device_tree.edited(line, edit))]
     else:
-        line += ["-machine", "pc", *FIRMWARE]
+        line += PC
         if has_offline_cpus:
             line += ["-acpitable", f"sig=APIC,rev=3,data={_madt(options.possible_cpus)}"]
             kernel += ["acpi_apic_instance=2"]
         # Checks against the wall clock fail when the host is busy.
         kernel += ["no_timer_check", "tsc=reliable", "reboot=triple"]
         kernel += ["tsc_early_khz=1000000"] if options.icount else []
-    line += COUNTED if options.icount else ["-accel", "tcg,thread=multi"]
+    line += COUNTED if options.icount else PARALLEL
     return [*line, "-append", " ".join([*kernel, *options.append, "--", f"/dev/{arch.uart}1"])]
 
 

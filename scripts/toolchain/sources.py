@@ -30,7 +30,9 @@ def add_linux_argument(parser: argparse.ArgumentParser) -> None:
 def _series_named(text: str) -> str:
     name = re.sub(r"^(linux)?[ -]*v?|\.[xy]$", "", text.strip().lower())
     if name not in served.SERIES:
-        raise argparse.ArgumentTypeError(f"'{text}' is not {' or '.join(served.SERIES)}")
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not {' or '.join(served.SERIES)}. For one point release, set KSRC"
+        )
     return name
 
 

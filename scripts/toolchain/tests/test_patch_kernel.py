@@ -75,6 +75,11 @@ class Patching:
             1, f"is Linux {major}.{minor}0, and the patches are for Linux 7.3.y or 6.18.y"
         )
 
+    def test_a_tree_that_was_last_built_as_another_series(self):
+        (self.tree / "include/config").mkdir()
+        (self.tree / "include/config/kernel.release").write_text("6.12.1\n")
+        self.patch(0, f"which is Linux {self.linux}.")
+
     def test_not_a_kernel(self):
         (self.tree / "Makefile").unlink()
         self.check_unchanged(1, "not a Linux source tree")
