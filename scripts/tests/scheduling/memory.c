@@ -2,8 +2,10 @@
 /* The memory that the module adds to an event and to a cgroup. */
 #include "pair.h"
 
-#define OBJECTS 1500
-/* One object more can take this much. */
+#define OBJECTS 3000
+/* A cgroup's record, its node, its file and the file's name each have a cache. */
+#define CACHES 4
+/* One object more can take this much of a cache. */
 #define LARGEST_SLAB (32 * 1024)
 /* The kernfs node of perf_event.stat, its name, and what the slabs round up. */
 #define STAT_FILE 224
@@ -77,6 +79,6 @@ TEST(memory_is_only_the_reserved_words_and_a_file, .modes = MANUAL)
 	note("bytes for a cgroup with one event: %ld under C, %ld under Rust",
 	     under_c / OBJECTS, under_rust / OBJECTS);
 	note("bytes to load: %ld without events, %ld with them", empty, taking_over);
-	CHECK_LE(taking_over - empty, (16 + totals) * 2 * OBJECTS + LARGEST_SLAB);
+	CHECK_LE(taking_over - empty, (16 + totals) * 2 * OBJECTS + CACHES * LARGEST_SLAB);
 	CHECK_LE(under_rust, under_c * 1.02 + totals * OBJECTS);
 }
