@@ -117,11 +117,16 @@ TEST(reader_sees_nothing_when_the_setting_widens, SHARED_OR_NOT)
 	try_all(true, true);
 }
 
-/* With as many @kinds as there are counters, the reader's own event takes one of them. */
+/*
+ * With as many kinds as there are counters, the reader's own event takes one of them.
+ * Nehalem's driver would start a paused counter, so there they are stopped.
+ */
 static void take_turns_with_a_reader(void *arg)
 {
 	struct tenant victim = tenant_start("victim", 0);
+	struct worker bystander = worker_start(NULL, 0);
 	int kinds = *(int *)arg, fds[kinds];
+	bool stays = kinds < general_counters() && strcmp(test_guest, "nehalem");
 	uint64_t started = 0;
 
 	file_write(ACCESS_FILE, "1");
@@ -131,11 +136,14 @@ static void take_turns_with_a_reader(void *arg)
 	for (int jobs = 1; jobs <= 4; jobs++) {
 		worker_spin(&victim.worker, 10 * SECRET);
 		CHECK_LT(highest_register(), SECRET);
+		worker_spin(&bystander, 10 * SECRET);
+		CHECK_LT(highest_register(), SECRET);
 		check_exact_at(HERE, fds, kinds, jobs * worker_cost(10 * SECRET, 1));
-		if (jobs > 1 && kinds < general_counters())
+		if (jobs > 1 && stays)
 			CHECK_EQ(module_stat("counters_started"), started);
 		started = module_stat("counters_started");
 	}
+	worker_stop(&bystander);
 	worker_stop(&victim.worker);
 }
 
