@@ -155,3 +155,57 @@ TEST(counters_pause_for_a_reader, STARTED)
 	}
 	file_write(ACCESS_FILE, BY_DEFAULT);
 }
+
+/* With each new kind, x86 packs the counters anew. No reader is running then. */
+static void read_after_a_move(void *unused)
+{
+	struct tenant victim = tenant_start("victim", 0);
+	int fds[4];
+
+	file_write(ACCESS_FILE, "1");
+	events_open(fds, ARRAY_SIZE(fds), user_kind(KINDS + 1), victim.task);
+	worker_spin(&victim.worker, SECRET);
+	events_close(fds, ARRAY_SIZE(fds) - 1);
+	event_open(user_kind(0), victim.task, -1);
+	worker_spin(&victim.worker, SECRET);
+	ask_for_access(KINDS);
+	CHECK_LT(highest_register(), SECRET / 10);
+	CHECK_EXACT(fds[ARRAY_SIZE(fds) - 1], 2 * worker_cost(SECRET, 1));
+	worker_stop(&victim.worker);
+}
+
+TEST(reader_sees_nothing_where_a_counter_was, SHARED_OR_NOT)
+{
+	join(spawn(read_after_a_move, NULL));
+	file_write(ACCESS_FILE, BY_DEFAULT);
+}
+
+/* The two need all counters, for other kinds, so each takes over the paused ones. */
+static void exchange_kinds_with_a_reader(void *unused)
+{
+	struct tenant victim = tenant_start("victim", 0);
+	int kinds = general_counters(), fds[kinds], own[kinds];
+
+	file_write(ACCESS_FILE, "1");
+	events_open(fds, kinds, user_kind(kinds), victim.task);
+	ask_for_access(0);
+	events_open(own, kinds - 1, disabled(user_kind(1)), SELF);
+	events_enable_all();
+	for (int jobs = 1; jobs <= 4; jobs++) {
+		worker_spin(&victim.worker, SECRET);
+		spin(WORK / 10);
+		CHECK_LT(highest_register(), SECRET / 2);
+	}
+	events_disable_all();
+	check_exact_at(HERE, fds, kinds, 4 * worker_cost(SECRET, 1));
+	CHECK_RANGE(event_count(own[0]), 4 * WORK / 10, SECRET / 2);
+	check_exact_at(HERE, own, kinds - 1, event_count(own[0]));
+	worker_stop(&victim.worker);
+}
+
+TEST(paused_counters_change_kinds_for_a_reader, .modes = UNLOADED | FAIR,
+     .proof = "counters_evicted")
+{
+	join(spawn(exchange_kinds_with_a_reader, NULL));
+	file_write(ACCESS_FILE, BY_DEFAULT);
+}
