@@ -60,6 +60,7 @@ done
 rmmod rust_perf
 
 printf '\n======== Instructions that perf adds to a switch, under emulation ========\n\n'
+echo 'The events are alike, so they take one counter. Those of "make bench" take four.'
 printf '%-48s %8s %8s %8s\n' '' C Rust Rust/C
 compare 'Between 2 cgroups, 4 events each' cgroup_switch 2 4 0
 compare 'Among 1,000 cgroups, 4 events each' cgroup_switch 1000 4 0
