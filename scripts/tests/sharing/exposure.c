@@ -203,8 +203,7 @@ static void exchange_kinds_with_a_reader(void *unused)
 	worker_stop(&victim.worker);
 }
 
-TEST(paused_counters_change_kinds_for_a_reader, .modes = UNLOADED | FAIR,
-     .proof = "counters_evicted")
+TEST(reader_takes_over_paused_counters, .modes = UNLOADED | FAIR, .proof = "counters_evicted")
 {
 	join(spawn(exchange_kinds_with_a_reader, NULL));
 	file_write(ACCESS_FILE, BY_DEFAULT);
