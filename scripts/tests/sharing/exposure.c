@@ -156,21 +156,28 @@ TEST(counters_pause_for_a_reader, STARTED)
 	file_write(ACCESS_FILE, BY_DEFAULT);
 }
 
+static void be_a_reader(void *unused)
+{
+	ask_for_access(KINDS);
+}
+
 /* With each new kind, x86 packs the counters anew. No reader is running then. */
 static void read_after_a_move(void *unused)
 {
 	struct tenant victim = tenant_start("victim", 0);
-	int fds[4];
+	int kinds = general_counters(), fds[kinds];
 
 	file_write(ACCESS_FILE, "1");
-	events_open(fds, ARRAY_SIZE(fds), user_kind(KINDS + 1), victim.task);
+	/* After this, no earlier use has the driver clear a register. */
+	join(spawn(be_a_reader, NULL));
+	events_open(fds, kinds, user_kind(KINDS + 1), victim.task);
 	worker_spin(&victim.worker, SECRET);
-	events_close(fds, ARRAY_SIZE(fds) - 1);
+	events_close(fds, kinds - 1);
 	event_open(user_kind(0), victim.task, -1);
 	worker_spin(&victim.worker, SECRET);
 	ask_for_access(KINDS);
 	CHECK_LT(highest_register(), SECRET / 10);
-	CHECK_EXACT(fds[ARRAY_SIZE(fds) - 1], 2 * worker_cost(SECRET, 1));
+	CHECK_EXACT(fds[kinds - 1], 2 * worker_cost(SECRET, 1));
 	worker_stop(&victim.worker);
 }
 
