@@ -153,9 +153,13 @@ SCENARIO(disable_all, "MAPPED_EVENTS")
 	require_counted(fds[0]);
 }
 
+/* A turn that was seen to begin will not have ended when the event is disabled. */
 static void enable_and_await_turn(int fd)
 {
 	event_enable(fd);
+	do
+		spin(MS);
+	while (event_is_running(fd));
 	do
 		spin(MS);
 	while (!event_is_running(fd));
