@@ -215,3 +215,35 @@ TEST(reader_takes_over_paused_counters, .modes = UNLOADED | FAIR, .proof = "coun
 	join(spawn(exchange_kinds_with_a_reader, NULL));
 	file_write(ACCESS_FILE, BY_DEFAULT);
 }
+
+/* The counters that were started for a group stop at once if the rest do not fit. */
+static void count_beside_a_refused_group(void *arg)
+{
+	int kinds = general_counters(), closed = *(int *)arg, fds[kinds];
+	struct worker bystander = worker_start(NULL, 0);
+
+	file_write(ACCESS_FILE, "1");
+	ring_map(event_open(disabled(user_kind(0)), SELF, -1), 0);
+	/* The driver is to clear each of these registers, unless it is in use again. */
+	events_open(fds, kinds, user_kind(0), on_cpu(0));
+	events_close(fds, kinds);
+	events_open(fds, kinds, user_kind(0), on_cpu(0));
+	events_close(&fds[closed], 1);
+	event_enable(group_open(disabled(user_kind(kinds)), on_cpu(0), 2));
+	worker_spin(&bystander, SECRET);
+	for (int i = 0; i < kinds; i++) {
+		if (i != closed)
+			CHECK_RANGE(event_count(fds[i]), SECRET, SECRET + SECRET / 10);
+	}
+	worker_stop(&bystander);
+}
+
+TEST(reader_clears_no_register_in_use, .modes = UNLOADED | FAIR, .proof = "counters_started")
+{
+	set_mux_interval(1000);
+	for (int closed = 0; closed < general_counters(); closed++) {
+		context("event %d is closed", closed);
+		join(spawn(count_beside_a_refused_group, &closed));
+	}
+	file_write(ACCESS_FILE, BY_DEFAULT);
+}
