@@ -51,3 +51,27 @@ TEST(overflows_during_rescheduling, .tag = "status", IN_RUST)
 	CHECK_EQ(event_read(sampler.fd).value, event_read(witness).value);
 	sampler_check_complete(&sampler, 2);
 }
+
+/* With the PMU running, one member's overflow could stop the next while it is being started. */
+TEST(software_member_unthrottles_its_group_at_once, .tag = "status", IN_C_AND_RUST)
+{
+	struct sampler sampler = sampler_on_self(instructions(), SHORT_PERIOD);
+	int witness = event_open(instructions(), SELF, sampler.fd);
+	struct sampler software = sampler_open(sw_event(PERF_COUNT_SW_DUMMY), PERIOD, SELF,
+					       sampler.fd);
+	uint64_t period = PERIOD;
+	int rounds = 20;
+
+	run_realtime();
+	limit_sample_rate(1000);
+	event_enable(sampler.fd);
+	for (int round = 0; round < rounds; round++) {
+		spin(20 * SHORT_PERIOD);
+		SYS(ioctl(software.fd, PERF_EVENT_IOC_PERIOD, &period));
+	}
+	spin(20 * SHORT_PERIOD);
+	event_disable(sampler.fd);
+	sampler_drain(&sampler);
+	CHECK_GT(sampler.throttles, rounds);
+	CHECK_EQ(event_read(sampler.fd).value, event_read(witness).value);
+}
