@@ -31,17 +31,16 @@ module! {
 
 /// Dropped from the top, which is the reverse of the order of creation.
 struct RustPerf {
+    _files: files::Registration,
     _totals: totals::Registration,
     _attached: failure::Attached,
     _rdt: rdt::Registration,
     _scheduler: hooks::Registration,
     _overflow: overflow::Registration,
-    _files: files::Registration,
 }
 
 impl kernel::Module for RustPerf {
     fn init(_: &'static ThisModule) -> Result<Self> {
-        let files = explain("files", files::Registration::new())?;
         // The scheduler restarts every event as it comes and goes. Under C's handler, that would
         // lose an overflow that is pending.
         let overflow = explain("overflow hooks", overflow::Registration::new())?;
@@ -50,13 +49,15 @@ impl kernel::Module for RustPerf {
         let rdt = explain("rust_rdt PMU", unsafe { rdt::Registration::new() })?;
         let attached = failure::Attached::new();
         explain("shared counters", settings::apply_sharing())?;
+        let totals = explain("counts for every cgroup", totals::Registration::new())?;
         Ok(Self {
-            _totals: explain("counts for every cgroup", totals::Registration::new())?,
+            // Last, since a setting that is written earlier cannot be checked, and fails the load.
+            _files: explain("files", files::Registration::new())?,
+            _totals: totals,
             _attached: attached,
             _rdt: rdt,
             _scheduler: scheduler,
             _overflow: overflow,
-            _files: files,
         })
     }
 }

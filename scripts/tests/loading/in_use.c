@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* rmmod while the module's files are open or its tracepoints are on. */
+/* insmod and rmmod while the module's files are in use or its tracepoints are on. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -131,4 +131,34 @@ TEST(files_are_used_during_unloads, .modes = MANUAL)
 			CHECK_EQ(errno, EWOULDBLOCK);
 	}
 	CHECK_EQ(waitpid(user, NULL, WNOHANG), 0);
+}
+
+static void ask_for_bandwidth_forever(void *refusals)
+{
+	pin_to_cpu(1);
+	for (;;) {
+		CHECK(file_try_write(MODULE_SYSFS "/cgroup_events", "rust_rdt/total_bytes/"));
+		if (errno == EINVAL)
+			__atomic_fetch_add((long *)refusals, 1, __ATOMIC_RELAXED);
+		sleep_ns(MS);
+	}
+}
+
+TEST(write_during_a_load_fails_alone, .tag = "no-rdt", .modes = MANUAL)
+{
+	long *refusals = shared_alloc(sizeof(*refusals));
+	pid_t writer = spawn(ask_for_bandwidth_forever, refusals);
+
+	for (int i = 0; i < RELOADS; i++) {
+		long before = __atomic_load_n(refusals, __ATOMIC_RELAXED);
+
+		module_load("");
+		while (__atomic_load_n(refusals, __ATOMIC_RELAXED) == before) {
+			CHECK_EQ(waitpid(writer, NULL, WNOHANG), 0);
+			sleep_ns(MS);
+		}
+		close(count_on(SELF));
+		module_prove("sched_ins");
+		module_unload();
+	}
 }
