@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The times of children and of cgroups, and a cgroup's priority over cloned contexts. */
+/* The times of children, cgroups and mapped events; a cgroup's priority over clones. */
 #include <sched.h>
 
 #include "pair.h"
 
-#define WORK	(5 * MS)
+#define WORK		(5 * MS)
+#define RCU_EXPEDITED	"/sys/kernel/rcu_expedited"
 
 /* With an event that is not inherited, parent and child never swap their contexts. */
 static void keep_own_context(void)
@@ -216,4 +217,34 @@ TEST(flexible_cgroup_events_precede_those_of_cloned_contexts)
 TEST(pinned_cgroup_events_precede_those_of_cloned_contexts)
 {
 	check_priority_over_clones(pinned(instructions()));
+}
+
+static void read_forever(void *fd)
+{
+	pin_to_cpu(1);
+	for (;;)
+		event_read(*(int *)fd);
+}
+
+/* Each read brings the times up to date. The witness has the same clock, and is left alone. */
+TEST(mapping_leaves_the_times_alone, .tag = "racing", .modes = UNLOADED | FAIR)
+{
+	struct perf_event_attr attr = sw_event(PERF_COUNT_SW_DUMMY);
+	int witness = event_open(disabled(attr), on_cpu(1), -1);
+	int fd = event_open(attr, on_cpu(1), witness);
+	char *usual_rcu = file_read(RCU_EXPEDITED);
+
+	/* Or each new mapping would wait for a whole grace period. */
+	file_write(RCU_EXPEDITED, "1");
+	event_enable(witness);
+	spawn(read_forever, &fd);
+	for (int i = 0; i < 3000; i++) {
+		struct ring ring = ring_map(fd, 0);
+
+		ring_unmap(&ring);
+	}
+	event_disable(witness);
+	file_write(RCU_EXPEDITED, usual_rcu);
+	CHECK_EQ(event_read(fd).enabled, event_read(witness).enabled);
+	CHECK_EQ(event_read(fd).running, event_read(witness).running);
 }
