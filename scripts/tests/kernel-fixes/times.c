@@ -5,7 +5,6 @@
 #include "pair.h"
 
 #define WORK		(5 * MS)
-#define RCU_EXPEDITED	"/sys/kernel/rcu_expedited"
 
 /* With an event that is not inherited, parent and child never swap their contexts. */
 static void keep_own_context(void)
@@ -232,10 +231,9 @@ TEST(mapping_leaves_the_times_alone, .tag = "racing", .modes = UNLOADED | FAIR)
 	struct perf_event_attr attr = sw_event(PERF_COUNT_SW_DUMMY);
 	int witness = event_open(disabled(attr), on_cpu(1), -1);
 	int fd = event_open(attr, on_cpu(1), witness);
-	char *usual_rcu = file_read(RCU_EXPEDITED);
 
 	/* Or each new mapping would wait for a whole grace period. */
-	file_write(RCU_EXPEDITED, "1");
+	rcu_expedite();
 	event_enable(witness);
 	spawn(read_forever, &fd);
 	for (int i = 0; i < 3000; i++) {
@@ -244,7 +242,7 @@ TEST(mapping_leaves_the_times_alone, .tag = "racing", .modes = UNLOADED | FAIR)
 		ring_unmap(&ring);
 	}
 	event_disable(witness);
-	file_write(RCU_EXPEDITED, usual_rcu);
+	rcu_restore();
 	CHECK_EQ(event_read(fd).enabled, event_read(witness).enabled);
 	CHECK_EQ(event_read(fd).running, event_read(witness).running);
 }

@@ -259,6 +259,9 @@ void become_user(uid_t uid);
 /* CPUs present, whether online or not. */
 int cpu_count(void);
 void cpu_set_online(int cpu, bool online);
+/* Makes RCU's grace periods short, until rcu_restore(). */
+void rcu_expedite(void);
+void rcu_restore(void);
 /* Takes @count page faults in user mode. */
 void touch_pages(int count);
 /* Runs @fn in a child process, where checks work as in the case. */

@@ -9,6 +9,7 @@
 #include "test.h"
 
 #define CPU_SYSFS "/sys/devices/system/cpu"
+#define RCU_EXPEDITED "/sys/kernel/rcu_expedited"
 
 /*
  * An emulator pays for each branch, so most of the count goes into blocks of
@@ -102,6 +103,19 @@ int cpu_count(void)
 void cpu_set_online(int cpu, bool online)
 {
 	file_write(format(CPU_SYSFS "/cpu%d/online", cpu), online ? "1" : "0");
+}
+
+static char *usual_rcu;
+
+void rcu_expedite(void)
+{
+	usual_rcu = file_read(RCU_EXPEDITED);
+	file_write(RCU_EXPEDITED, "1");
+}
+
+void rcu_restore(void)
+{
+	file_write(RCU_EXPEDITED, usual_rcu);
 }
 
 void touch_pages(int count)

@@ -69,7 +69,7 @@ TEST(load_and_unload_while_sampling, .tag = "reload", .modes = MANUAL, .timeout 
 
 	CHECK_EQ(cpu_count(), MAX_CPUS);
 	forbid_throttling();
-	file_write("/sys/kernel/rcu_expedited", "1");
+	rcu_expedite();
 	shared = shared_alloc(sizeof(*shared));
 	for (long cpu = 0; cpu < MAX_CPUS; cpu++)
 		samplers[cpu] = spawn(sample_in_bursts, (void *)cpu);
@@ -85,7 +85,7 @@ TEST(load_and_unload_while_sampling, .tag = "reload", .modes = MANUAL, .timeout 
 	__atomic_store_n(&shared->done, true, __ATOMIC_RELAXED);
 	for (int cpu = 0; cpu < MAX_CPUS; cpu++)
 		join(samplers[cpu]);
-	file_write("/sys/kernel/rcu_expedited", "0");
+	rcu_restore();
 	note("Rust handled %ld overflows", handled);
 	CHECK_GE(handled, cycles);
 	CHECK_EQ(unknown_nmis(), unknown);

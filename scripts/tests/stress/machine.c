@@ -7,7 +7,6 @@
 #include "stress.h"
 
 #define RDT_TYPE "/sys/bus/event_source/devices/rust_rdt/type"
-#define RCU_EXPEDITED "/sys/kernel/rcu_expedited"
 #define REPLUG_EVERY 1000
 /* For how many operations the setting "sharing" stays as it is. */
 #define SHARING_ON_FOR 400
@@ -20,7 +19,6 @@ struct replug {
 	long offline_for;
 };
 
-static char *usual_rcu;
 static pid_t plugger;
 static int orders[2];
 static long ordered, loads;
@@ -203,8 +201,7 @@ static void flip_sharing(struct arena *arena, long done)
 void machine_start(struct arena *arena)
 {
 	/* Or most operations would pass while a load or an unload waits for grace periods. */
-	usual_rcu = file_read(RCU_EXPEDITED);
-	file_write(RCU_EXPEDITED, "1");
+	rcu_expedite();
 	SYS(pipe(orders));
 	plugger = spawn(replug_cpus, arena);
 	if (module_is_loaded())
@@ -235,7 +232,7 @@ void machine_stop(struct arena *arena)
 {
 	events_close(orders, 2);
 	join(plugger);
-	file_write(RCU_EXPEDITED, usual_rcu);
+	rcu_restore();
 	if (arena->stay % 2 == 0)
 		return;
 	while (!release_module(arena))

@@ -101,7 +101,7 @@ TEST(files_are_read_during_unloads, .modes = MANUAL, .tag = "smp", .timeout = 60
 	pid_t reader;
 
 	/* The reader is busy for as long as an unload waits for grace periods. */
-	file_write("/sys/kernel/rcu_expedited", "1");
+	rcu_expedite();
 	reader = spawn(read_for_ever, reads);
 	for (int i = 0; i < RELOADS; i++) {
 		long before = __atomic_load_n(reads, __ATOMIC_RELAXED);
@@ -115,6 +115,6 @@ TEST(files_are_read_during_unloads, .modes = MANUAL, .tag = "smp", .timeout = 60
 		module_unload();
 		CHECK_ERRNO(access(totals_path(CGROUP_ROOT), F_OK), ENOENT);
 	}
-	file_write("/sys/kernel/rcu_expedited", "0");
+	rcu_restore();
 	CHECK_EQ(waitpid(reader, NULL, WNOHANG), 0);
 }
