@@ -75,3 +75,20 @@ TEST(software_member_unthrottles_its_group_at_once, .tag = "status", IN_C_AND_RU
 	CHECK_GT(sampler.throttles, rounds);
 	CHECK_EQ(event_read(sampler.fd).value, event_read(witness).value);
 }
+
+/* Intel's driver stops a fixed counter only when the PMU is next enabled. */
+TEST(clock_member_throttles_its_group_at_once, .tag = "status", IN_C_AND_RUST)
+{
+	struct sampler sampler = sampler_on_self(instructions(), 10 * PERIOD);
+	int witness = event_open(instructions(), SELF, sampler.fd);
+
+	sampler_open(sw_event(PERF_COUNT_SW_CPU_CLOCK), 20 * US, SELF, sampler.fd);
+	run_realtime();
+	limit_sample_rate(10000);
+	event_enable(sampler.fd);
+	spin_for(20 * tick_ns());
+	event_disable(sampler.fd);
+	sampler_drain(&sampler);
+	CHECK_GT(sampler.throttles, 10);
+	CHECK_EQ(event_read(sampler.fd).value, event_read(witness).value);
+}
