@@ -60,6 +60,45 @@ TEST(waiting_cgroup_event_keeps_its_page_current, .proof = "cgroup_cache_hits")
 	check_waiting_group(in_cgroup(home, 0));
 }
 
+/* With no switch to write the page, the timer does. A reader may have no clock to add to it. */
+static void check_page_follows_timer(struct target target)
+{
+	int fds[CROWD], waits = 0;
+	struct ring ring;
+
+	set_mux_interval(1);
+	run_realtime();
+	events_open(fds, CROWD, unlike(instructions()), target);
+	ring = ring_map(fds[0], 0);
+	for (int i = 0; i < 2 * CROWD; i++) {
+		struct perf_event_mmap_page page;
+		struct reading later;
+
+		spin_for(MS);
+		do {
+			page = *ring.page;
+			later = event_read(fds[0]);
+		} while (page.lock != __atomic_load_n(&ring.page->lock, __ATOMIC_ACQUIRE));
+		if (!page.index) {
+			waits++;
+			CHECK_RANGE(later.enabled - page.time_enabled, 0, 1500 * US);
+			CHECK_LE(page.time_running, later.running);
+		}
+	}
+	CHECK_GT(waits, CROWD);
+}
+
+TEST(timer_keeps_the_page_of_a_cpu_event_current, .proof = "rotations")
+{
+	check_page_follows_timer(on_cpu(0));
+}
+
+TEST(timer_keeps_a_page_current_behind_pinned_events)
+{
+	occupy_counters(general_counters());
+	check_page_follows_timer(SELF);
+}
+
 TEST(redirected_samples_arrive_while_multiplexing, .proof = "rotations")
 {
 	struct perf_event_attr attr = unlike(user_instructions());

@@ -26,9 +26,12 @@ use crate::policy::{
 /// What a walk is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
-    /// The groups' clocks have just started, which their user pages must show.
+    /// The groups' clocks have just started.
     Arrival,
-    Change,
+    /// The timer has fired, or a task takes its share.
+    Turn,
+    /// Counters have come free. Only this leaves the user pages of waiting groups alone, as C does.
+    Refill,
 }
 
 /// Tries to put an inactive group on the PMU, in a context that keeps accounts.
@@ -264,7 +267,7 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
             ctx.count(Stat::GroupsSkipped, 1);
         } else if match purpose {
             Purpose::Arrival => put_on(ctx, group),
-            Purpose::Change => put_on_anew(ctx, group),
+            Purpose::Turn | Purpose::Refill => put_on_anew(ctx, group),
         } {
             plan.confirm(ctx);
             note_served(group);
@@ -307,7 +310,7 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
     }
     if is_watched {
         for_each_queue(ctx, Class::Flexible, |_, queue| {
-            waiting |= !serve_watched(ctx, queue, purpose == Purpose::Arrival)
+            waiting |= !serve_watched(ctx, queue, purpose != Purpose::Refill)
         });
     }
     if waiting {
@@ -350,13 +353,13 @@ pub(crate) fn serve_alike_of<'a, C: PmuOps<'a>>(
     }
 }
 
-/// Adds the groups of `queue` that need no counter, and returns whether they all went on. If they
-/// have just `arrived`, also brings the user pages of those that wait up to date.
+/// Adds the groups of `queue` that need no counter, and returns whether they all went on. With
+/// `write_pages`, also brings the user pages of those that wait up to date.
 #[inline(never)]
 pub(crate) fn serve_watched<'a, C: PmuOps<'a>>(
     ctx: &C,
     queue: Queue<C::Group>,
-    arrived: bool,
+    write_pages: bool,
 ) -> bool {
     let (mut all_on, mut is_watched) = (true, false);
     if queue.summary().is_watched {
@@ -365,7 +368,7 @@ pub(crate) fn serve_watched<'a, C: PmuOps<'a>>(
             if group.state() == State::Inactive && group.size.get() == 0 {
                 all_on &= ctx.batch(|| try_sched_in(ctx, group)) != State::Inactive;
             }
-            if arrived && group.state() == State::Inactive && group.is_mapped() {
+            if write_pages && group.state() == State::Inactive && group.is_mapped() {
                 ctx.update_user_page(group);
             }
         }

@@ -146,7 +146,7 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
     let core_moved = cpu.is_some_and(|cpu| leftover::rotate(cpu, length.saturating_sub(slack)));
     let task_moves = shares || task.is_some() && core_moved;
     if turn.left > slack && !task_moves {
-        top_up(cpu, task);
+        top_up(cpu, task, Purpose::Turn);
         return turn::ns(turn.left.min(interval));
     }
 
@@ -179,7 +179,7 @@ fn note_fragments<'a, C: PmuOps<'a>>(cpu: &C, task: &C) {
 #[inline(always)]
 fn replan<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, ended: Option<Ended>) {
     if begin(ctx) {
-        fill(ctx, plan, Purpose::Change);
+        fill(ctx, plan, Purpose::Turn);
         if let Some(ended) = ended {
             credit::balance(ctx, ended.lead, ended.length);
         }
@@ -226,6 +226,9 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
         let mut starts_waiting = false;
         for group in running(cpu).filter(|&group| !plan.admit(cpu, group)) {
             cpu.group_sched_out(group);
+            if group.is_mapped() {
+                cpu.update_user_page(group);
+            }
             starts_waiting = !cpu.rotate_necessary();
         }
         task.set_rotate_necessary(false);
@@ -243,12 +246,15 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
 
 /// Offers the free counters to the groups that wait, within a batch.
 #[inline(never)]
-fn top_up<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>) {
+fn top_up<'a, C: PmuOps<'a>>(cpu: Option<&C>, task: Option<&C>, purpose: Purpose) {
     let task_first = task.is_some_and(task_goes_first);
     let order = if task_first { [task, cpu] } else { [cpu, task] };
     for &ctx in order.iter().flatten().filter(|ctx| ctx.rotate_necessary()) {
         ctx.set_rotate_necessary(false);
-        replan(ctx, &mut occupants(ctx), None);
+        let plan = &mut occupants(ctx);
+        if begin(ctx) {
+            fill(ctx, plan, purpose);
+        }
     }
 }
 
@@ -275,7 +281,7 @@ pub(super) fn refill<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
         return ctx.hasten_timer(turn::ns(SHORTEST));
     }
     ctx.count(Stat::Refills, 1);
-    ctx.batch(|| top_up(cpu, task));
+    ctx.batch(|| top_up(cpu, task, Purpose::Refill));
     let added = held() != before;
     state
         .refills
