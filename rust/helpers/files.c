@@ -46,6 +46,9 @@ static int param_get(char *page, const struct kernel_param *param)
 
 static int param_set(const char *text, const struct kernel_param *param)
 {
+	/* Unlike ours, these files are there before init and after exit, when nothing checks. */
+	if (THIS_MODULE->mkobj.kobj.state_in_sysfs && THIS_MODULE->state != MODULE_STATE_LIVE)
+		return -EBUSY;
 	return rust_perf_file_store((unsigned long)param->arg, text, strlen(text));
 }
 

@@ -100,8 +100,7 @@ fn reason() -> Option<(&'static str, &'static str)> {
 pub(crate) fn show_state(out: &mut dyn fmt::Write) -> fmt::Result {
     match reason() {
         Some((prefix, name)) => writeln!(out, "failed: {prefix}{name}"),
-        None if ATTACHED.load(Relaxed) != 0 => writeln!(out, "attached"),
-        None => writeln!(out, "detached"),
+        None => writeln!(out, "attached"),
     }
 }
 

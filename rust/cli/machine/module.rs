@@ -34,6 +34,7 @@ impl Module {
     pub fn check_attached(&self) -> Result<()> {
         match self.state.as_str() {
             "attached" => Ok(()),
+            // Only older modules say so.
             "detached" => Err(Problem::Changing),
             state => Err(Problem::NotAttached(state.into())),
         }
@@ -64,6 +65,7 @@ impl Module {
 fn read(machine: &Machine, name: &str) -> Result<String> {
     let path = machine.path(SYSFS).join(name);
     read_text(&path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound if machine.path("sys/module/rust_perf").exists() => Problem::Changing,
         ErrorKind::NotFound => Problem::NotLoaded,
         _ if Errno::from_io_error(&error) == Some(Errno::NODEV) => Problem::Changing,
         _ => Problem::file("read", &path, error),

@@ -114,4 +114,7 @@ fn while_the_module_comes_or_goes() {
     let tree = Tree::new();
     tree.set("state", "detached");
     assert_fail(&tree, &["why 10"], "being loaded or removed");
+    tree.remove("sys/kernel/rust_perf");
+    tree.write("sys/module/rust_perf/initstate", "coming\n");
+    assert_fail(&tree, &["why 10"], "being loaded or removed");
 }

@@ -138,6 +138,7 @@ static void ask_for_bandwidth_forever(void *refusals)
 	pin_to_cpu(1);
 	for (;;) {
 		CHECK(file_try_write(MODULE_SYSFS "/cgroup_events", "rust_rdt/total_bytes/"));
+		CHECK(file_try_write(PARAMETERS "/cgroup_events", "rust_rdt/total_bytes/"));
 		if (errno == EINVAL)
 			__atomic_fetch_add((long *)refusals, 1, __ATOMIC_RELAXED);
 		sleep_ns(MS);
