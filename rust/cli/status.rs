@@ -34,7 +34,7 @@ type Pmus = BTreeMap<String, Vec<(BTreeSet<u32>, Usage)>>;
 
 pub fn run(machine: &Machine, json: bool, out: &mut dyn Write) -> Result<()> {
     let module = match Module::read(machine) {
-        Err(problem @ Problem::NotLoaded) if json => {
+        Err(problem @ (Problem::NotLoaded | Problem::Changing)) if json => {
             let notes = [problem.to_string()];
             let report =
                 json!({"state": "not loaded", "settings": {}, "pmus": null, "notes": notes});

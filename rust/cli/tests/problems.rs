@@ -116,5 +116,6 @@ fn while_the_module_comes_or_goes() {
     assert_fail(&tree, &["why 10"], "being loaded or removed");
     tree.remove("sys/kernel/rust_perf");
     tree.write("sys/module/rust_perf/initstate", "coming\n");
+    assert_has(&tree.try_run("status --json").0, r#""state":"not loaded""#);
     assert_fail(&tree, &["why 10"], "being loaded or removed");
 }
