@@ -163,11 +163,14 @@ static bool succeeds(void (*fn)(void *), void *arg, int timeout)
 		note("still running after %d s", timeout);
 	else if (WIFSIGNALED(status))
 		note("ended by SIG%s", sigabbrev_np(WTERMSIG(status)));
-	alarm(0);
 
+	alarm(DEFAULT_TIMEOUT);
 	kill(-pid, SIGKILL);
 	while (waitpid(-pid, NULL, __WALL) > 0)
 		;
+	if (errno == EINTR)
+		FAIL("a process is stuck in the kernel, and cannot be killed");
+	alarm(0);
 	return !status;
 }
 
