@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each case fails, with the module unloaded, on a kernel without the patch that it names. */
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
 #include "pair.h"
 
 #define WAITING 12
@@ -110,4 +113,34 @@ TEST(cgroup_has_events_before_any_controller_is_enabled)
 	cgroup_join(path, 0);
 	spin(MS);
 	CHECK_GE(event_count(fd), MS);
+}
+
+static void exec_when_told(void *go)
+{
+	pin_to_cpu(1);
+	while (!__atomic_load_n((bool *)go, __ATOMIC_RELAXED))
+		;
+	SYS(execl("/bin/true", "true", NULL));
+}
+
+/* "perf: Fix races between remove_on_exec and an event's owner" */
+TEST(owner_enables_its_events_during_an_exec, .tag = "racing", .modes = UNLOADED | FAIR)
+{
+	struct perf_event_attr attr = sw_event(PERF_COUNT_SW_PAGE_FAULTS);
+	bool *go = shared_alloc(sizeof(*go));
+
+	attr.remove_on_exec = 1;
+	for (int round = 0; round < 20; round++) {
+		int fds[CROWD], status;
+		pid_t child;
+
+		*go = false;
+		child = spawn(exec_when_told, go);
+		events_open(fds, CROWD, attr, on_task(child, -1));
+		__atomic_store_n(go, true, __ATOMIC_RELAXED);
+		while (!SYS(waitpid(child, &status, WNOHANG)))
+			SYS(prctl(PR_TASK_PERF_EVENTS_ENABLE));
+		CHECK_EQ(status, 0);
+		events_close(fds, CROWD);
+	}
 }
