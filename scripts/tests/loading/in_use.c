@@ -133,13 +133,21 @@ TEST(files_are_used_during_unloads, .modes = MANUAL)
 	CHECK_EQ(waitpid(user, NULL, WNOHANG), 0);
 }
 
+/* The write must fail. Returns whether it did because the module checked the list. */
+static bool refuses_bandwidth(const char *path)
+{
+	CHECK(file_try_write(path, "rust_rdt/total_bytes/"));
+	return errno == EINVAL;
+}
+
 static void ask_for_bandwidth_forever(void *refusals)
 {
 	pin_to_cpu(1);
 	for (;;) {
-		CHECK(file_try_write(MODULE_SYSFS "/cgroup_events", "rust_rdt/total_bytes/"));
-		CHECK(file_try_write(PARAMETERS "/cgroup_events", "rust_rdt/total_bytes/"));
-		if (errno == EINVAL)
+		bool by_setting = refuses_bandwidth(MODULE_SYSFS "/cgroup_events");
+		bool by_parameter = refuses_bandwidth(PARAMETERS "/cgroup_events");
+
+		if (by_setting && by_parameter)
 			__atomic_fetch_add((long *)refusals, 1, __ATOMIC_RELAXED);
 		sleep_ns(MS);
 	}
