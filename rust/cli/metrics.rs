@@ -49,11 +49,11 @@ pub fn run(
 
 impl Metrics {
     fn gather(&mut self, machine: &Machine, depth: usize) -> Result<()> {
-        let module = Module::read(machine)?;
+        let gather = |module: &Module| cgroups::read(machine, module, depth);
+        let (module, read) = Module::read_with(machine, gather)?;
         let attached = module.check_attached();
         self.is_attached = attached.is_ok();
         self.stats = module::stats(machine)?;
-        let read = cgroups::read(machine, &module, depth);
         attached.and(read.map(|readings| self.cgroups = Some(readings)))
     }
 

@@ -33,7 +33,14 @@ struct Usage {
 type Pmus = BTreeMap<String, Vec<(BTreeSet<u32>, Usage)>>;
 
 pub fn run(machine: &Machine, json: bool, out: &mut dyn Write) -> Result<()> {
-    let module = match Module::read(machine) {
+    let mut notes = Vec::new();
+    let gather = |module: &Module| {
+        let mut note = |problem: Problem| notes.push(problem.to_string());
+        let claims = module::claims(machine).map_err(&mut note).ok();
+        cgroups::read(machine, module, 0).err().map(note);
+        claims
+    };
+    let (module, claims) = match Module::read_with(machine, gather) {
         Err(problem @ (Problem::NotLoaded | Problem::Changing)) if json => {
             let notes = [problem.to_string()];
             let report =
@@ -43,11 +50,7 @@ pub fn run(machine: &Machine, json: bool, out: &mut dyn Write) -> Result<()> {
         }
         other => other?,
     };
-    let mut notes = Vec::new();
-    let mut note = |problem: Problem| notes.push(problem.to_string());
-    let pmus = module::claims(machine).map_err(&mut note).ok();
-    let pmus = pmus.map(|claims| summarise(machine, &claims));
-    cgroups::read(machine, &module, 0).err().map(note);
+    let pmus = claims.map(|claims| summarise(machine, &claims));
     if json {
         writeln!(out, "{}", to_json(&module, pmus.as_ref(), &notes))?;
     } else {

@@ -23,12 +23,20 @@ pub struct Module {
 
 impl Module {
     pub fn read(machine: &Machine) -> Result<Self> {
+        Ok(Self::read_with(machine, |_| ())?.0)
+    }
+
+    /// Also runs `gather`, and fails unless the module's files were all there meanwhile.
+    pub fn read_with<T>(machine: &Machine, gather: impl FnOnce(&Self) -> T) -> Result<(Self, T)> {
         let folder = machine.path(SYSFS);
         let setting = |name| Some((name, read_text(&folder.join(name)).ok()?));
-        Ok(Self {
-            state: read(machine, "state")?,
+        let module = Self {
+            state: settled_state(machine)?,
             settings: SETTINGS.into_iter().filter_map(setting).collect(),
-        })
+        };
+        let gathered = gather(&module);
+        settled_state(machine)?;
+        Ok((module, gathered))
     }
 
     pub fn check_attached(&self) -> Result<()> {
@@ -59,6 +67,14 @@ impl Module {
     pub fn listed(&self) -> Vec<String> {
         let names = self.setting("cgroup_events").split_terminator(',');
         names.map(Into::into).collect()
+    }
+}
+
+/// The files come and go one by one, and only a live module has them all.
+fn settled_state(machine: &Machine) -> Result<String> {
+    match read_text(&machine.path("sys/module/rust_perf/initstate")) {
+        Ok(phase) if phase != "live" => Err(Problem::Changing),
+        _ => read(machine, "state"),
     }
 }
 

@@ -3,6 +3,7 @@
 //! What each subcommand says of a machine that is not set up.
 
 use super::tree::{assert_has, Tree, MOUNTS};
+use crate::{machine::module::Module, problem::Problem};
 
 const OF_CGROUPS: [&str; 2] = ["top -1 -d 10ms", "metrics"];
 
@@ -28,6 +29,7 @@ fn assert_no_counts(tree: &Tree, message: &str) {
 fn without_the_module() {
     let tree = Tree::new();
     tree.remove("sys/kernel/rust_perf");
+    tree.remove("sys/module/rust_perf");
     assert_fail(&tree, &OF_CGROUPS, "modprobe rust_perf");
     assert_fail(&tree, &["status", "why 10", "why -- true"], "not loaded");
     assert_has(&tree.try_run("status --json").0, r#""state":"not loaded""#);
@@ -118,4 +120,27 @@ fn while_the_module_comes_or_goes() {
     tree.write("sys/module/rust_perf/initstate", "coming\n");
     assert_has(&tree.try_run("status --json").0, r#""state":"not loaded""#);
     assert_fail(&tree, &["why 10"], "being loaded or removed");
+}
+
+#[test]
+fn while_only_some_of_its_files_are_there() {
+    for phase in ["coming\n", "going\n"] {
+        let tree = Tree::new();
+        tree.write("sys/module/rust_perf/initstate", phase);
+        tree.remove("sys/kernel/debug/rust_perf");
+        assert_fail(&tree, &OF_CGROUPS, "being loaded or removed");
+        assert_fail(&tree, &["status", "why 10"], "being loaded or removed");
+        assert_has(&tree.try_run("metrics").0, "\nrust_perf_attached 0\n");
+    }
+}
+
+#[test]
+fn nothing_is_reported_of_a_module_that_went_meanwhile() {
+    let tree = Tree::new();
+    let unload = |_: &Module| {
+        tree.remove("sys/kernel/rust_perf");
+        tree.remove("sys/module/rust_perf");
+    };
+    let outcome = Module::read_with(&tree.machine(), unload);
+    assert!(matches!(outcome, Err(Problem::NotLoaded)));
 }

@@ -111,6 +111,7 @@ impl Tree {
         let root = env::temp_dir().join(name);
         fs::create_dir(&root).unwrap();
         let tree = Self { root, uid: 0 };
+        tree.write("sys/module/rust_perf/initstate", "live\n");
         tree.set("state", "attached");
         tree.set("stats", "sched_ins 7\nrotations 18446744073709551615");
         tree.set("policy", "fair");

@@ -39,13 +39,12 @@ pub struct Scan {
 
 impl Scan {
     pub fn take(machine: &Machine, depth: usize) -> Result<Self> {
-        let module = Module::read(machine)?;
-        let start = Instant::now();
-        let readings = cgroups::read(machine, &module, depth)?;
+        let gather = |module: &Module| (Instant::now(), cgroups::read(machine, module, depth));
+        let (module, (start, readings)) = Module::read_with(machine, gather)?;
         Ok(Self {
             module,
             start,
-            readings,
+            readings: readings?,
         })
     }
 }
