@@ -120,37 +120,47 @@ static uint64_t count_of_job_on_cpu_1(struct tenant *tenant, struct reading *las
 /*
  * The callbacks run in the CPU's hotplug thread, and those of others may keep the CPU away.
  * The meter is our last allocation. Later callbacks are not ours to test.
+ *
+ * Earlier callbacks allocate a little more or less each time, so a plain sweep can step over ours.
+ * Each number is tried several times, and more often once ours are near.
  */
 TEST(cpu_without_memory_comes_online, NO_MEMORY)
 {
 	pid_t thread = atoi(run_shell("grep -lx cpuhp/1 /proc/[0-9]*/comm 2>/dev/null | cut -d/ -f3",
 				      NULL));
 	struct tenant tenant = tenant_start("home", 0);
-	int nth = 0, uncounted = 0;
+	int nth = 0, counters = 0, meters = 0;
 	struct reading last = {};
-	char *log = "";
 
 	module_load("cgroup_events=" USER);
-	while (!strstr(log, "no memory to count on CPU 1")) {
+	for (int tries = 0; !counters || !meters; tries++) {
+		bool no_counter, no_meter;
 		int trigger, error;
-		bool is_logged;
+		char *log;
 
-		context("allocation %d", ++nth);
+		CHECK_LE(tries, 2000);
+		nth += tries % (counters || meters ? 8 : 2) == 0;
+		context("allocation %d", nth);
 		cpu_set_online(1, false);
 		new_log();
 		trigger = allocation_fail(thread, nth);
 		error = file_try_write("/sys/devices/system/cpu/cpu1/online", "1");
 		CHECK(allocation_has_failed(trigger));
 		log = new_log();
-		is_logged = strstr(log, "cgroup_events");
-		uncounted += is_logged;
+		no_counter = strstr(log, "cannot count \"" USER "\" on CPU 1");
+		no_meter = strstr(log, "no memory to count on CPU 1");
+		counters += no_counter;
+		meters += no_meter;
 		if (error)
-			CHECK(!is_logged);
+			CHECK(!strstr(log, "cgroup_events"));
 		else
-			CHECK_EQ(count_of_job_on_cpu_1(&tenant, &last), is_logged ? 0 : SHORT_JOB);
+			CHECK_EQ(count_of_job_on_cpu_1(&tenant, &last),
+				 no_counter || no_meter ? 0 : SHORT_JOB);
+		/* The counter's allocations come just before the meter's. */
+		if (no_meter && !counters)
+			nth -= 16;
 	}
-	note("%d allocations, of which %d left the CPU uncounted", nth, uncounted);
-	CHECK_GE(uncounted, 2);
+	note("%d allocations; the counter failed %d times, the meter %d", nth, counters, meters);
 	cpu_set_online(1, false);
 	cpu_set_online(1, true);
 	CHECK_EQ(count_of_job_on_cpu_1(&tenant, &last), SHORT_JOB);
