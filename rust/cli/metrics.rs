@@ -49,11 +49,11 @@ pub fn run(
 
 impl Metrics {
     fn gather(&mut self, machine: &Machine, depth: usize) -> Result<()> {
-        let gather = |module: &Module| cgroups::read(machine, module, depth);
-        let (module, read) = Module::read_with(machine, gather)?;
+        let gather = |it: &Module| (module::stats(machine), cgroups::read(machine, it, depth));
+        let (module, (stats, read)) = Module::read_with(machine, gather)?;
         let attached = module.check_attached();
         self.is_attached = attached.is_ok();
-        self.stats = module::stats(machine)?;
+        self.stats = stats?;
         attached.and(read.map(|readings| self.cgroups = Some(readings)))
     }
 

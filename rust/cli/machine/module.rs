@@ -5,7 +5,7 @@
 use super::{event::Event, mounts, read_text, Machine};
 use crate::problem::{Problem, Result};
 use rustix::io::Errno;
-use std::io::ErrorKind;
+use std::{fs, io::ErrorKind, os::unix::fs::MetadataExt};
 
 const SYSFS: &str = "sys/kernel/rust_perf";
 const SETTINGS: [&str; 5] = [
@@ -17,6 +17,8 @@ const SETTINGS: [&str; 5] = [
 ];
 
 pub struct Module {
+    /// Tells one load from the next.
+    pub load: Option<u64>,
     pub state: String,
     pub settings: Vec<(&'static str, String)>,
 }
@@ -31,12 +33,22 @@ impl Module {
         let folder = machine.path(SYSFS);
         let setting = |name| Some((name, read_text(&folder.join(name)).ok()?));
         let module = Self {
+            load: load(machine),
             state: settled_state(machine)?,
             settings: SETTINGS.into_iter().filter_map(setting).collect(),
         };
         let gathered = gather(&module);
-        settled_state(machine)?;
+        module.check_stayed(machine)?;
         Ok((module, gathered))
+    }
+
+    /// Fails if it has been removed since it was read, even if it is back.
+    pub fn check_stayed(&self, machine: &Machine) -> Result<()> {
+        settled_state(machine)?;
+        match load(machine) == self.load {
+            true => Ok(()),
+            false => Err(Problem::Changing),
+        }
     }
 
     pub fn check_attached(&self) -> Result<()> {
@@ -68,6 +80,11 @@ impl Module {
         let names = self.setting("cgroup_events").split_terminator(',');
         names.map(Into::into).collect()
     }
+}
+
+/// sysfs gives each new folder a new inode number.
+fn load(machine: &Machine) -> Option<u64> {
+    Some(fs::metadata(machine.path(SYSFS)).ok()?.ino())
 }
 
 /// The files come and go one by one, and only a live module has them all.

@@ -144,3 +144,10 @@ fn nothing_is_reported_of_a_module_that_went_meanwhile() {
     let outcome = Module::read_with(&tree.machine(), unload);
     assert!(matches!(outcome, Err(Problem::NotLoaded)));
 }
+
+#[test]
+fn nor_of_one_that_went_and_came_back() {
+    let tree = Tree::new();
+    let outcome = Module::read_with(&tree.machine(), |_| tree.reload());
+    assert!(matches!(outcome, Err(Problem::Changing)));
+}

@@ -97,6 +97,16 @@ fn totals_that_begin_anew_give_no_rate() {
 }
 
 #[test]
+fn a_reload_gives_no_rate_even_if_the_totals_rose() {
+    let tree = Tree::new();
+    let rates = rates_over(&tree, || {
+        tree.reload();
+        tree.cgroup("", "instructions 5 1 1\ncycles 5 1 1\n");
+    });
+    assert_eq!(rates.rows[0].rates, [None, None]);
+}
+
+#[test]
 fn ipc_prefers_events_of_the_same_levels() {
     let tree = Tree::new();
     tree.set("cgroup_events", "cycles,instructions:u,cpu-cycles:u");

@@ -141,6 +141,16 @@ impl Tree {
             .unwrap();
     }
 
+    /// Moves the module's files to a new folder, as `rmmod` and `insmod` do.
+    pub fn reload(&self) {
+        let [folder, old] = ["sys/kernel/rust_perf", "old"].map(|it| self.root.join(it));
+        fs::rename(&folder, &old).unwrap();
+        fs::create_dir(&folder).unwrap();
+        for file in fs::read_dir(old).unwrap().flatten() {
+            fs::rename(file.path(), folder.join(file.file_name())).unwrap();
+        }
+    }
+
     pub fn set(&self, name: &str, value: &str) {
         self.write(format!("sys/kernel/rust_perf/{name}"), format!("{value}\n"));
     }

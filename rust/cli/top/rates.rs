@@ -94,6 +94,7 @@ impl Rates {
         let pair = ipc_pair(&events);
         let earlier: HashMap<_, _> = old.readings.iter().map(|it| (it.id, it)).collect();
         let was_listed = old.module.listed();
+        let is_reloaded = old.module.load != new.module.load;
         let only_bandwidth = events.iter().all(|it| bandwidth(it).is_some());
         // The root is never asleep, so its line moves at every poll.
         let missed_poll = |event: &String| {
@@ -105,6 +106,7 @@ impl Rates {
             let seconds = (reading.time - before.map_or(old.start, |it| it.time)).as_secs_f64();
             let rate = |event: &String| {
                 let start = match before {
+                    _ if is_reloaded => None,
                     Some(before) => line(before, event),
                     // A cgroup that was made in between began at zero.
                     None => was_listed.contains(event).then(Count::default),

@@ -67,6 +67,7 @@ pub fn process(
         }
         pause(start, look);
     }
+    module.check_stayed(machine)?;
     let mut note = None;
     if !watch.has_asked() {
         watch.ask_about_cgroups_of(pid);
@@ -123,7 +124,11 @@ pub fn command(
         }
     };
     let none = "The command was not seen with a perf event. If it has some, let it run for longer.";
-    let note = (!watch.has_asked()).then(|| none.into());
+    let mut note = (!watch.has_asked()).then(|| none.into());
+    if module.check_stayed(machine).is_err() {
+        note = Some("The module was removed while the command ran, so this is incomplete.".into());
+        watch.limit.take_if(|it| !matches!(it, Problem::NotRoot));
+    }
     match Report::new(&watch, &module, note).print(json, out) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
         _ => {}

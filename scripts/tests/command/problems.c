@@ -37,6 +37,22 @@ TEST(without_the_module, .modes = MANUAL)
 	CHECK_HAS(rust_perf_fails("metrics"), "\nrust_perf_attached 0\n");
 }
 
+/* rmmod is refused while rust-perf has a table open. */
+#define RMMOD	"until rmmod rust_perf; do :; done"
+
+TEST(why_says_that_the_module_went, .modes = MANUAL)
+{
+	static const char *const commands[] = { RMMOD "; insmod /rust_perf.ko", RMMOD };
+
+	module_load("");
+	for (int i = 0; i < ARRAY_SIZE(commands); i++) {
+		char *text = rust_perf("why -- sh -c '%s; sleep 0.1'", commands[i]);
+
+		CHECK_HAS(text, "The module was removed while the command ran");
+		CHECK_EQ(occurrences(text, "mount -t debugfs"), 0);
+	}
+}
+
 TEST(without_a_list, .modes = FAIR)
 {
 	check_no_counts("No events are listed");
