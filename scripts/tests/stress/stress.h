@@ -77,7 +77,7 @@ struct arena {
 	long emptyings_begun;
 	long emptyings_ended;
 
-	/* Odd while a CPU goes or comes. */
+	/* Odd while a CPU goes or comes, and a multiple of 4 while all are online. */
 	long hotplug;
 	bool delays_allowed;
 	long delays;

@@ -255,8 +255,16 @@ static bool obeys_prctl(const struct event *event)
 	return event->fd && !event->attr.inherit;
 }
 
+/* Linux drops the disable of a CPU's event while the CPU is offline. Its time runs on later. */
+static bool may_have_missed(struct arena *arena, const struct event *event, long hotplug)
+{
+	return (event->target.flags || event->target.pid < 0) &&
+	       (hotplug % 4 || hotplug != load(arena->hotplug));
+}
+
 void op_prctl(struct user *user, struct event *slot)
 {
+	long hotplug = load(user->arena->hotplug);
 	uint64_t enabled;
 
 	events_disable_all();
@@ -269,7 +277,8 @@ void op_prctl(struct user *user, struct event *slot)
 	enabled = slot->last.enabled;
 	work(&user->rng);
 	op_read(user, slot);
-	CHECK_EQ(slot->last.enabled, enabled);
+	if (!may_have_missed(user->arena, slot, hotplug))
+		CHECK_EQ(slot->last.enabled, enabled);
 	events_enable_all();
 	op_read(user, slot);
 	if (slot->last.enabled > enabled)
