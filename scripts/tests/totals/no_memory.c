@@ -134,7 +134,7 @@ TEST(cpu_without_memory_comes_online, NO_MEMORY)
 
 	module_load("cgroup_events=" USER);
 	for (int tries = 0; !counters || !meters; tries++) {
-		bool no_counter, no_meter;
+		bool is_logged, no_counter, no_meter;
 		int trigger, error;
 		char *log;
 
@@ -147,15 +147,16 @@ TEST(cpu_without_memory_comes_online, NO_MEMORY)
 		error = file_try_write("/sys/devices/system/cpu/cpu1/online", "1");
 		CHECK(allocation_has_failed(trigger));
 		log = new_log();
+		is_logged = strstr(log, "cgroup_events");
 		no_counter = strstr(log, "cannot count \"" USER "\" on CPU 1");
 		no_meter = strstr(log, "no memory to count on CPU 1");
+		CHECK_EQ(is_logged, no_counter || no_meter);
 		counters += no_counter;
 		meters += no_meter;
 		if (error)
-			CHECK(!strstr(log, "cgroup_events"));
+			CHECK(!is_logged);
 		else
-			CHECK_EQ(count_of_job_on_cpu_1(&tenant, &last),
-				 no_counter || no_meter ? 0 : SHORT_JOB);
+			CHECK_EQ(count_of_job_on_cpu_1(&tenant, &last), is_logged ? 0 : SHORT_JOB);
 		/* The counter's allocations come just before the meter's. */
 		if (no_meter && !counters)
 			nth -= 16;
