@@ -152,6 +152,27 @@ fn the_counters_of_a_departing_task_are_refilled_at_once() {
 }
 
 #[test]
+fn a_group_that_an_arriving_task_displaces_has_its_user_page_written() {
+    let machine = Machine::new(&[]);
+    let groups = open(machine, "c4x2 c2");
+    groups.iter().for_each(|&group| machine.map(group, true));
+    open(machine, "t2");
+    let mut displaced = 0;
+    for _ in 0..30 {
+        machine.task_out();
+        machine.run(INTERVAL);
+        let were_on = machine.active();
+        machine.pages.take();
+        machine.task_in(0);
+        for group in were_on.iter().filter(|it| it.state() != State::Active) {
+            displaced += 1;
+            assert!(machine.pages.borrow().contains(&group.0.id), "{group:?}");
+        }
+    }
+    assert_ne!(displaced, 0);
+}
+
+#[test]
 fn a_cgroup_that_the_timer_never_finds_running_reaches_every_group() {
     let machine = Machine::new(&[]);
     let groups = open(machine, "a1x24");
