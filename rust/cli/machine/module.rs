@@ -38,26 +38,26 @@ impl Module {
             settings: SETTINGS.into_iter().filter_map(setting).collect(),
         };
         let gathered = gather(&module);
-        module.check_stayed(machine)?;
+        module.state_now(machine)?;
         Ok((module, gathered))
     }
 
     /// Fails if it has been removed since it was read, even if it is back.
-    pub fn check_stayed(&self, machine: &Machine) -> Result<()> {
-        settled_state(machine)?;
+    fn state_now(&self, machine: &Machine) -> Result<String> {
+        let state = settled_state(machine)?;
         match load(machine) == self.load {
-            true => Ok(()),
+            true => Ok(state),
             false => Err(Problem::Changing),
         }
     }
 
     pub fn check_attached(&self) -> Result<()> {
-        match self.state.as_str() {
-            "attached" => Ok(()),
-            // Only older modules say so.
-            "detached" => Err(Problem::Changing),
-            state => Err(Problem::NotAttached(state.into())),
-        }
+        check_attached(&self.state)
+    }
+
+    /// Fails unless it has scheduled events without a break since it was read.
+    pub fn check_still_attached(&self, machine: &Machine) -> Result<()> {
+        check_attached(&self.state_now(machine)?)
     }
 
     pub fn setting(&self, name: &str) -> &str {
@@ -79,6 +79,15 @@ impl Module {
     pub fn listed(&self) -> Vec<String> {
         let names = self.setting("cgroup_events").split_terminator(',');
         names.map(Into::into).collect()
+    }
+}
+
+fn check_attached(state: &str) -> Result<()> {
+    match state {
+        "attached" => Ok(()),
+        // Only older modules say so.
+        "detached" => Err(Problem::Changing),
+        state => Err(Problem::NotAttached(state.into())),
     }
 }
 

@@ -2,8 +2,8 @@
 
 //! What each subcommand says of a machine that is not set up.
 
-use super::tree::{assert_has, Tree, MOUNTS};
-use crate::{machine::module::Module, problem::Problem};
+use super::tree::{assert_has, Tree, COUNTING, MOUNTS};
+use crate::{machine::module::Module, problem::Problem, why::watch::Watch};
 
 const OF_CGROUPS: [&str; 2] = ["top -1 -d 10ms", "metrics"];
 
@@ -150,4 +150,16 @@ fn nor_of_one_that_went_and_came_back() {
     let tree = Tree::new();
     let outcome = Module::read_with(&tree.machine(), |_| tree.reload());
     assert!(matches!(outcome, Err(Problem::Changing)));
+}
+
+#[test]
+fn why_notes_nothing_after_a_fallback() {
+    let tree = Tree::new();
+    tree.events(&[COUNTING]);
+    let machine = tree.machine();
+    let (module, mut watch) = (Module::read(&machine).unwrap(), Watch::new(&machine));
+    tree.set("state", "failed: a test");
+    let outcome = watch.look(&module, &[10].into());
+    assert!(matches!(outcome, Err(Problem::NotAttached(_))));
+    assert!(watch.records.is_empty());
 }

@@ -27,12 +27,12 @@ const OTHER: Row<'static> = Row {
 /// What `why 10` finds if the table is each of these in turn.
 fn after(tree: &Tree, looks: &[&[Row<'_>]]) -> Value {
     let machine = tree.machine();
+    let (module, mut out) = (Module::read(&machine).unwrap(), Vec::new());
     let mut watch = Watch::new(&machine);
     for rows in looks {
         tree.events(rows);
-        watch.look(&[10].into());
+        watch.look(&module, &[10].into()).unwrap();
     }
-    let (module, mut out) = (Module::read(&machine).unwrap(), Vec::new());
     Report::new(&watch, &module, None)
         .print(true, &mut out)
         .unwrap();

@@ -61,13 +61,12 @@ pub fn process(
     let start = Instant::now();
     for looks in 1.. {
         let look = Instant::now();
-        watch.look(&[process].into());
+        watch.look(&module, &[process].into())?;
         if looks >= LEAST_LOOKS && start.elapsed() >= time {
             break;
         }
         pause(start, look);
     }
-    module.check_stayed(machine)?;
     let mut note = None;
     if !watch.has_asked() {
         watch.ask_about_cgroups_of(pid);
@@ -115,20 +114,23 @@ pub fn command(
     let mut child = command.args(arguments).spawn().map_err(failed)?;
     let mut family = Family::of(child.id());
     let start = Instant::now();
+    let mut watched = Ok(());
     let status = loop {
         let look = Instant::now();
-        watch.look(family.living(machine));
+        watched = watched.and_then(|()| watch.look(&module, family.living(machine)));
         pause(start, look);
         if let Some(status) = child.try_wait().map_err(failed)? {
             break status;
         }
     };
     let none = "The command was not seen with a perf event. If it has some, let it run for longer.";
-    let mut note = (!watch.has_asked()).then(|| none.into());
-    if module.check_stayed(machine).is_err() {
-        note = Some("The module was removed while the command ran, so this is incomplete.".into());
-        watch.limit.take_if(|it| !matches!(it, Problem::NotRoot));
-    }
+    let note = match watched.and_then(|()| module.check_still_attached(machine)) {
+        Ok(()) => (!watch.has_asked()).then(|| none.into()),
+        Err(Problem::NotLoaded | Problem::Changing) => {
+            Some("The module was removed while the command ran, so this is incomplete.".into())
+        }
+        Err(problem) => Some(format!("This covers only a part of the run. {problem}")),
+    };
     match Report::new(&watch, &module, note).print(json, out) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(error.into()),
         _ => {}

@@ -6,9 +6,10 @@ use crate::{
     directory::Directory,
     machine::{
         event::{Event, Owner, Target},
-        module, process, Machine,
+        module::{self, Module},
+        process, Machine,
     },
-    problem::Problem,
+    problem::{Problem, Result},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -50,20 +51,23 @@ impl<'a> Watch<'a> {
     }
 
     /// Notes every event, and asks about those that `processes` opened, hold or are watched by.
-    pub fn look(&mut self, processes: &BTreeSet<u32>) {
+    /// Notes none if `module` has stopped scheduling, as it does not know of the waits under C.
+    pub fn look(&mut self, module: &Module, processes: &BTreeSet<u32>) -> Result<()> {
         let machine = self.machine;
         let events_of = |pid: &u32| process::events(machine, *pid);
         let held: Vec<_> = processes.iter().flat_map(events_of).collect();
         let held_ids: BTreeSet<_> = held.iter().map(|event| event.id).collect();
         // The table lacks the events of an unplugged CPU, and knows more of all others.
-        let events = match module::events(machine) {
-            Ok(table) => [table, held],
+        let (events, limit) = match module::events(machine) {
+            Ok(table) => ([table, held], None),
             Err(problem) => {
-                self.limit = Some(problem);
                 let others = &process::all(machine) - processes;
-                [held, others.iter().flat_map(events_of).collect()]
+                let of_others = others.iter().flat_map(events_of).collect();
+                ([held, of_others], Some(problem))
             }
         };
+        module.check_still_attached(machine)?;
+        self.limit = limit.or(self.limit.take());
         let threads = processes
             .iter()
             .flat_map(|&pid| process::threads(machine, pid));
@@ -79,6 +83,7 @@ impl<'a> Watch<'a> {
                 || matches!(event.target, Target::Task(pid) if tasks.contains(&pid));
             self.note(event, is_asked);
         }
+        Ok(())
     }
 
     fn note(&mut self, event: Event, is_asked: bool) {

@@ -53,6 +53,28 @@ TEST(why_says_that_the_module_went, .modes = MANUAL)
 	}
 }
 
+/* The module sees no wait under C, which must not pass for a wait of another kind. */
+TEST(why_judges_nothing_that_ran_under_c, .modes = MANUAL)
+{
+	static const char *const breaks[][2] = {
+		{ "echo sched_in > " MODULE_DEBUGFS "/fail; perf stat -e cycles true",
+		  "its state is \"failed: " },
+		{ RMMOD, "The module was removed" },
+	};
+
+	for (int i = 0; i < ARRAY_SIZE(breaks); i++) {
+		char *text;
+
+		module_load("");
+		text = rust_perf("why -- sh -c '%s; perf stat -o /dev/null -e %s sleep 0.2'",
+				 breaks[i][0], "instructions");
+		CHECK_HAS(text, breaks[i][1]);
+		CHECK_EQ(occurrences(text, "instructions"), 0);
+		if (module_is_loaded())
+			module_unload();
+	}
+}
+
 TEST(without_a_list, .modes = FAIR)
 {
 	check_no_counts("No events are listed");
