@@ -45,9 +45,11 @@ static void replug_cpus(void *arg)
 	close(orders[1]);
 	while (SYS(read(orders[0], &replug, sizeof(replug)))) {
 		sleep_ns(replug.wait);
+		add(arena->away[replug.cpu], 1);
 		set_online(arena, replug.cpu, false);
 		sleep_ns(replug.offline_for);
 		set_online(arena, replug.cpu, true);
+		add(arena->away[replug.cpu], 1);
 		add(arena->tallies[REPLUGS], 1);
 	}
 }

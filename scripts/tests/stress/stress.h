@@ -77,8 +77,10 @@ struct arena {
 	long emptyings_begun;
 	long emptyings_ended;
 
-	/* Odd while a CPU goes or comes, and a multiple of 4 while all are online. */
+	/* Odd while a CPU goes or comes. */
 	long hotplug;
+	/* For each CPU: odd from before it goes until it is back. */
+	long away[MAX_CPUS];
 	bool delays_allowed;
 	long delays;
 	long storms;

@@ -256,16 +256,18 @@ static bool obeys_prctl(const struct event *event)
 }
 
 /* Linux drops the disable of a CPU's event while the CPU is offline. Its time runs on later. */
-static bool may_have_missed(struct arena *arena, const struct event *event, long hotplug)
+static long cpu_away(struct arena *arena, const struct event *event)
 {
-	return (event->target.flags || event->target.pid < 0) &&
-	       (hotplug % 4 || hotplug != load(arena->hotplug));
+	bool of_cpu = event->fd && (event->target.flags || event->target.pid < 0);
+
+	return of_cpu ? load(arena->away[event->target.cpu]) : 0;
 }
 
 void op_prctl(struct user *user, struct event *slot)
 {
-	long hotplug = load(user->arena->hotplug);
+	long away = cpu_away(user->arena, slot);
 	uint64_t enabled;
+	bool stayed;
 
 	events_disable_all();
 	if (!obeys_prctl(slot)) {
@@ -277,10 +279,11 @@ void op_prctl(struct user *user, struct event *slot)
 	enabled = slot->last.enabled;
 	work(&user->rng);
 	op_read(user, slot);
-	if (!may_have_missed(user->arena, slot, hotplug))
+	stayed = !(away % 2) && away == cpu_away(user->arena, slot);
+	if (stayed)
 		CHECK_EQ(slot->last.enabled, enabled);
 	events_enable_all();
 	op_read(user, slot);
-	if (slot->last.enabled > enabled)
+	if (stayed && slot->last.enabled > enabled)
 		tally(user->arena, PRCTL_STOPS);
 }
