@@ -42,6 +42,9 @@ pub struct PmuState {
     pub(super) follows_core: Cell<bool>,
     /// When that order last moved on.
     pub(super) core_rotated_at: Cell<Coarse>,
+    /// How far it has followed the time that the task's cgroup ran, and the time that it did not.
+    pub(super) core_ran: Cell<Coarse>,
+    pub(super) core_away: Cell<Coarse>,
     /// When a task last took counters from the CPU's groups.
     pub(super) displaced_at: Cell<Coarse>,
     /// How many refills have put groups on, and since when.

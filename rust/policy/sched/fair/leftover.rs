@@ -4,14 +4,17 @@
 //!
 //! C's walk of the CPU's groups stops at the first that does not fit, and the task's groups get
 //! the rest. `fair` would give those counters to the CPU's later groups, and starve the task. So it
-//! follows C's order on the side, in the group indexes, and keeps room for what C would give.
+//! follows [`core_order`] on the side, and keeps room for what C would give.
 //!
 //! That holds too where the later groups fit only because they share counters, so that none waits.
 
-use super::turn::since;
+use super::{
+    core_order::{self, Among},
+    turn::{since, Interval},
+};
 use crate::policy::{
     index::{
-        group::{coarse, Class, Coarse, Group, State},
+        group::{Class, Group, State},
         kinds::mix,
     },
     sched::{
@@ -23,42 +26,6 @@ use crate::policy::{
     },
     settings::Policy,
 };
-
-/// Of the CPU's groups that fit beside the `pinned` ones, the next after `prev` in C's order.
-fn next_in_core<'a, C: PmuOps<'a>>(
-    cpu: &C,
-    pinned: &Table,
-    prev: Option<C::Group>,
-) -> Option<C::Group> {
-    let from = prev.map_or(0, |prev| prev.group_index().saturating_add(1));
-    let (mut next, mut until) = (None, u64::MAX);
-    for_each_queue(cpu, Class::Flexible, |_, queue| {
-        for group in queue.groups() {
-            if group.state() != State::Off
-                && (from..until).contains(&group.group_index())
-                && group.size.get() != 0
-                && (pinned.outline == Outline::default() || { *pinned }.admit(group))
-            {
-                (next, until) = (Some(group), group.group_index());
-            }
-        }
-    });
-    next
-}
-
-/// Moves C's order on, if a `turn` has passed and any task cares. Returns whether it did.
-pub(super) fn rotate<'a>(cpu: &impl PmuOps<'a>, turn: Coarse) -> bool {
-    let state = cpu.state();
-    if !state.follows_core.get() || since(cpu, state.core_rotated_at.get()) < turn {
-        return false;
-    }
-    state.core_rotated_at.set(coarse(cpu.now()));
-    state.leftover.set(None);
-    let first = next_in_core(cpu, &pinned_unshared(cpu), None);
-    first
-        .inspect(|first| first.group_index.set(cpu.index().next_group_index()))
-        .is_some()
-}
 
 /// The PMU as C's walk would leave it. If no group would wait there is nothing to keep, so it is full.
 fn after_core<'a, C: PmuOps<'a>>(cpu: &C) -> Outline {
@@ -75,7 +42,7 @@ fn after_core<'a, C: PmuOps<'a>>(cpu: &C) -> Outline {
         if is_full && cpu.rotate_necessary() {
             break;
         }
-        let Some(group) = next_in_core(cpu, pinned, prev) else {
+        let Some(group) = core_order::next(cpu, Among::All, pinned, prev) else {
             if !cpu.rotate_necessary() {
                 state.core_multiplexes.set(false);
                 table.outline = Outline::FULL;
@@ -125,10 +92,15 @@ fn may_owe_to_sharing<'a>(task: &impl PmuOps<'a>) -> bool {
     let interval = task.now().checked_div(task.interval()).unwrap_or(0);
     let groups = (task.rival_active(Class::Flexible)).fold(0, |hash, _| mix(hash, 1));
     let key = (mix(mix(interval, slots.residents().into()), groups) >> u32::BITS) as u32;
-    if task.state().leftover_for.replace(key) != key {
-        task.state().forget_leftover();
+    let state = task.state();
+    // An order that leaves the task nothing must last no longer than one that leaves it something.
+    let is_over = state.core_multiplexes.get()
+        && task.settings().rotation()
+        && since(task, state.core_rotated_at.get()) >= Interval::of(task).length;
+    if state.leftover_for.replace(key) != key || is_over {
+        state.forget_leftover();
     }
-    task.state().has_made_room.set(false);
+    state.has_made_room.set(false);
     task.rival_is_active()
 }
 

@@ -5,6 +5,7 @@
 //! [`credit`] keeps the accounts, [`turn`] says when, [`fill`] chooses the groups, and [`leftover`]
 //! keeps the task from getting less than under C. This file answers the core's calls with them.
 
+mod core_order;
 pub(super) mod credit;
 pub(super) mod fill;
 pub(super) mod leftover;
@@ -143,8 +144,9 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
 
     // The stagger takes less than an eighth off a turn.
     let slack = length / 8;
-    let core_moved = cpu.is_some_and(|cpu| leftover::rotate(cpu, length.saturating_sub(slack)));
-    let task_moves = shares || task.is_some() && core_moved;
+    let core_moved = task.is_some()
+        && cpu.is_some_and(|cpu| core_order::rotate(cpu, length.saturating_sub(slack)));
+    let task_moves = shares || core_moved;
     if turn.left > slack && !task_moves {
         top_up(cpu, task, Purpose::Turn);
         return turn::ns(turn.left.min(interval));
@@ -209,7 +211,7 @@ fn replan_both<'a, C: PmuOps<'a>>(cpu: &C, task: &C, task_first: bool, length: C
 pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
     // The timer may keep missing a brief task, or find it only beside some groups.
     if turn::may_end(cpu) {
-        leftover::rotate(cpu, Turn::NONE.and(cpu).length);
+        core_order::rotate(cpu, Interval::of(cpu).length);
     }
     let mut is_due = false;
     let mut plan = leftover::reserve(cpu, task, |group| {

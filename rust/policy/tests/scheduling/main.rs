@@ -18,6 +18,7 @@ mod pending;
 mod promises;
 mod settings;
 mod sharing;
+mod sleepers;
 mod stock;
 mod strategies;
 mod switch;
