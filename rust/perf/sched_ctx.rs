@@ -103,6 +103,12 @@ impl<'a> PmuOps<'a> for SchedCtx<'a> {
         core::iter::from_fn(move || Some(cgroups.as_mut()?.next()?.cache))
     }
 
+    fn running_cgroup(&self) -> u64 {
+        // SAFETY: It is this CPU's context, which is locked with its task's.
+        let cgroup = unsafe { Cgroup::running_in(self.epc.cpc().cpuctx().context(), self.cpu) };
+        cgroup.map_or(0, Cgroup::id)
+    }
+
     fn rotate_disable(&self) -> bool {
         field!(self.epc.context(), rotate_disable) != 0
     }

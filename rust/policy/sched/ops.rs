@@ -42,9 +42,8 @@ pub struct PmuState {
     pub(super) follows_core: Cell<bool>,
     /// When that order last moved on.
     pub(super) core_rotated_at: Cell<Coarse>,
-    /// How far it has followed the time that the task's cgroup ran, and the time that it did not.
-    pub(super) core_ran: Cell<Coarse>,
-    pub(super) core_away: Cell<Coarse>,
+    /// For some cgroups, the low half of the ID and how much of their time away it has made up for.
+    pub(super) absences: [Cell<(u32, Coarse)>; 5],
     /// When a task last took counters from the CPU's groups.
     pub(super) displaced_at: Cell<Coarse>,
     /// How many refills have put groups on, and since when.
@@ -78,6 +77,8 @@ pub trait PmuOps<'a> {
     fn is_task(&self) -> bool;
     /// The caches of the running cgroup and its ancestors. A task's context has none.
     fn cgroups(&self) -> impl Iterator<Item = &'a Cache<'a, Self::Group>>;
+    /// The ID of the running cgroup, for a task too. Zero if the CPU has no cgroup events.
+    fn running_cgroup(&self) -> u64;
     /// A child is copying the groups, so their order must stay.
     fn rotate_disable(&self) -> bool;
     /// Nanoseconds on a clock that never stops, as of the context's last change.

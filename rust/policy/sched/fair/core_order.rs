@@ -2,50 +2,46 @@
 
 //! The order in which the C core would walk the CPU's flexible groups.
 //!
-//! It is kept in the group indexes, and is brought up to date only while a task is there to care.
+//! It is kept in the group indexes, from when a task first has to care. Each tick of C's timer sends
+//! the first running group to the back. Our timer does not run while sharing keeps all groups on,
+//! so the clocks of the cgroups must tell which groups the missed ticks would have found.
 
-use super::turn::since;
+use super::turn::{since, Interval};
 use crate::policy::{
-    index::group::{coarse, Class, Coarse, Group, State},
+    index::{
+        group::{coarse, Class, Coarse, Group, State},
+        kinds::mix,
+    },
     sched::{
         counters::{Outline, Table},
         ops::{for_each_queue, PmuOps},
         plan::pinned_unshared,
     },
 };
-use core::cell::Cell;
 
-/// Each step is a search, so a longer absence counts as this many steps and a few more.
-const CATCH_UP: Coarse = 4;
+/// The most ticks that are made up for at once. Each is a search.
+const MOST_TICKS: Coarse = 11;
 
-/// Which of the CPU's groups compete.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Among {
-    All,
-    CpuWide,
-}
-
-/// Visits the enabled ones that need counters.
-fn for_each_group<'a, C: PmuOps<'a>>(cpu: &C, among: Among, mut visit: impl FnMut(C::Group)) {
-    for_each_queue(cpu, Class::Flexible, |_, queue| {
-        if among == Among::All || queue.holder.cgroup_id() == 0 {
-            (queue.groups())
-                .filter(|group| group.state() != State::Off && group.size.get() != 0)
-                .for_each(&mut visit);
-        }
+/// Visits the enabled groups that need counters, but for those of the innermost `away` cgroups.
+fn for_each_group<'a, C: PmuOps<'a>>(cpu: &C, mut away: u32, mut visit: impl FnMut(C::Group)) {
+    for_each_queue(cpu, Class::Flexible, |_, queue| match away.checked_sub(1) {
+        Some(rest) if queue.holder.cgroup_id() != 0 => away = rest,
+        _ => (queue.groups())
+            .filter(|group| group.state() != State::Off && group.size.get() != 0)
+            .for_each(&mut visit),
     });
 }
 
-/// Of those that fit beside the `pinned` groups, the next after `prev` in C's order.
+/// Of those that fit beside the `pinned` groups, the next after `prev`.
 pub(super) fn next<'a, C: PmuOps<'a>>(
     cpu: &C,
-    among: Among,
+    away: u32,
     pinned: &Table,
     prev: Option<C::Group>,
 ) -> Option<C::Group> {
     let from = prev.map_or(0, |prev| prev.group_index().saturating_add(1));
     let (mut found, mut until) = (None, u64::MAX);
-    for_each_group(cpu, among, |group| {
+    for_each_group(cpu, away, |group| {
         if (from..until).contains(&group.group_index())
             && (pinned.outline == Outline::default() || { *pinned }.admit(group))
         {
@@ -55,52 +51,95 @@ pub(super) fn next<'a, C: PmuOps<'a>>(
     found
 }
 
-/// Does what C's timer does to the order in so many `steps`. That is nothing if all groups fit.
-fn step<'a>(cpu: &impl PmuOps<'a>, among: Among, steps: Coarse) -> bool {
-    if steps == 0 {
+/// Does what so many `ticks` do, which is nothing if all groups fit. Returns whether any moved.
+fn step<'a>(cpu: &impl PmuOps<'a>, away: u32, ticks: Coarse) -> bool {
+    if ticks == 0 {
         return false;
     }
     let pinned = &pinned_unshared(cpu);
     let (mut table, mut all_fit) = (*pinned, true);
-    for_each_group(cpu, among, |group| {
+    for_each_group(cpu, away, |group| {
         all_fit = all_fit && !group.is_exclusive() && table.admit(group);
     });
-    for _ in (0..steps).filter(|_| !all_fit) {
-        if let Some(first) = next(cpu, among, pinned, None) {
-            first.group_index.set(cpu.index().next_group_index());
-        }
-    }
-    !all_fit
-}
-
-/// How many whole turns `clock` is past `mark`, which is moved up by them.
-fn take_turns(mark: &Cell<Coarse>, clock: Coarse, turn: Coarse) -> Coarse {
-    let passed = clock.wrapping_sub(mark.get());
-    mark.set(clock.wrapping_sub(passed.checked_rem(turn).unwrap_or(0)));
-    passed.checked_div(turn).unwrap_or(0)
-}
-
-/// Moves C's order on, if a `turn` has passed and any task cares. Returns whether it did.
-///
-/// The running cgroup's groups move only with its own clock. While it was away C's timer has sent
-/// CPU-wide groups behind them, and ours may not have run at all.
-pub(super) fn rotate<'a>(cpu: &impl PmuOps<'a>, turn: Coarse) -> bool {
-    let (state, now) = (cpu.state(), coarse(cpu.now()));
-    if !state.follows_core.get() || since(cpu, state.core_rotated_at.get()) < turn {
+    if all_fit {
         return false;
     }
-    state.core_rotated_at.set(now);
+    for first in (0..ticks).map_while(|_| next(cpu, away, pinned, None)) {
+        first.group_index.set(cpu.index().next_group_index());
+    }
+    true
+}
+
+/// How many of the `ticks` to put down to the absence of `group`'s cgroup, which has `level` inside it.
+fn ticks_away<'a, C: PmuOps<'a>>(cpu: &C, group: C::Group, level: u32, ticks: Coarse) -> Coarse {
+    let (marks, id) = (&cpu.state().absences, group.cgroup_id() as u32);
+    let absence = coarse(cpu.now()).wrapping_sub(coarse(group.clock()));
+    let Some(mark) = marks.iter().find(|mark| mark.get().0 == id) else {
+        if let Some(mark) = marks.get(level as usize) {
+            mark.set((id, absence));
+        }
+        return ticks.saturating_sub(1);
+    };
+    let (interval, owed) = (Interval::of(cpu).length, absence.wrapping_sub(mark.get().1));
+    let away = owed.checked_div(interval).unwrap_or(0).min(ticks);
+    // Any more has been seen to by our own timer, or is beyond `MOST_TICKS`.
+    let left = (owed.saturating_sub(away.saturating_mul(interval))).min(interval << 1);
+    mark.set((id, absence.wrapping_sub(left)));
+    away
+}
+
+/// Makes up for the ticks that have passed, but for the last `spared`. Returns whether any group
+/// moved.
+fn catch_up<'a>(cpu: &impl PmuOps<'a>, spared: Coarse) -> bool {
+    let (state, interval) = (cpu.state(), Interval::of(cpu).length);
+    let passed = since(cpu, state.core_rotated_at.get());
+    let rest = passed.checked_rem(interval).unwrap_or(0);
+    state
+        .core_rotated_at
+        .set(coarse(cpu.now()).wrapping_sub(rest));
     state.leftover.set(None);
-    let mut innermost = None;
+    let mut ticks = passed
+        .checked_div(interval)
+        .unwrap_or(0)
+        .saturating_sub(spared);
+    if ticks == 0 {
+        return false;
+    }
+    if ticks > MOST_TICKS {
+        // With a fixed number, a task that sleeps for long might always meet the same order.
+        ticks = MOST_TICKS.saturating_sub((mix(0, cpu.now()) >> (u64::BITS - 3)) as Coarse);
+    }
+    let (mut level, mut has_moved) = (0u32, false);
     for_each_queue(cpu, Class::Flexible, |_, queue| {
         if queue.holder.cgroup_id() != 0 {
-            innermost.get_or_insert(queue.holder);
+            let away = ticks_away(cpu, queue.holder, level, ticks);
+            has_moved |= step(cpu, level, ticks.saturating_sub(away));
+            (level, ticks) = (level.saturating_add(1), away);
         }
     });
-    let clock = innermost.map_or(now, |group| coarse(group.clock()));
-    let ran = take_turns(&state.core_ran, clock, turn);
-    let away = take_turns(&state.core_away, now.wrapping_sub(clock), turn);
-    // The few vary, or a task that sleeps for long would always meet the same order.
-    let away = away.min(CATCH_UP.saturating_add(away % (2 * CATCH_UP)));
-    step(cpu, Among::CpuWide, away) | step(cpu, Among::All, ran.min(1))
+    step(cpu, level, ticks) || has_moved
+}
+
+fn is_older<'a>(ctx: &impl PmuOps<'a>, time: Coarse) -> bool {
+    ctx.state().follows_core.get() && since(ctx, ctx.state().core_rotated_at.get()) >= time
+}
+
+/// Whether a tick has been missed. `ctx` may be the task's.
+pub(super) fn is_behind<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    ctx.settings().rotation() && is_older(ctx, Interval::of(ctx).length)
+}
+
+pub(super) fn on_arrival<'a>(cpu: &impl PmuOps<'a>) {
+    if is_behind(cpu) {
+        catch_up(cpu, 0);
+    }
+}
+
+/// Moves the order on, if a `turn` has passed and any task cares. Returns whether it did.
+pub(super) fn on_timer<'a>(cpu: &impl PmuOps<'a>, turn: Coarse) -> bool {
+    is_older(cpu, turn) && {
+        let has_moved = catch_up(cpu, 1);
+        cpu.state().core_rotated_at.set(coarse(cpu.now()));
+        step(cpu, 0, 1) || has_moved
+    }
 }

@@ -8,10 +8,7 @@
 //!
 //! That holds too where the later groups fit only because they share counters, so that none waits.
 
-use super::{
-    core_order::{self, Among},
-    turn::{since, Interval},
-};
+use super::core_order;
 use crate::policy::{
     index::{
         group::{Class, Group, State},
@@ -42,7 +39,7 @@ fn after_core<'a, C: PmuOps<'a>>(cpu: &C) -> Outline {
         if is_full && cpu.rotate_necessary() {
             break;
         }
-        let Some(group) = core_order::next(cpu, Among::All, pinned, prev) else {
+        let Some(group) = core_order::next(cpu, 0, pinned, prev) else {
             if !cpu.rotate_necessary() {
                 state.core_multiplexes.set(false);
                 table.outline = Outline::FULL;
@@ -83,20 +80,20 @@ fn usable<'a>(ctx: &impl PmuOps<'a>) -> u32 {
 }
 
 /// Whether the CPU's groups, none of which waits, may be more than C would put on. Nothing reports
-/// their changes, so what is known of C's walk lasts while as many are on, and an interval at most.
+/// their changes, so what is known of C's walk lasts while as many are on for the same cgroup, and
+/// an interval at most.
 #[inline(never)]
 fn may_owe_to_sharing<'a>(task: &impl PmuOps<'a>) -> bool {
     let Some(slots) = task.slots().filter(|slots| slots.live() != 0) else {
         return false;
     };
     let interval = task.now().checked_div(task.interval()).unwrap_or(0);
-    let groups = (task.rival_active(Class::Flexible)).fold(0, |hash, _| mix(hash, 1));
+    let cgroup = task.running_cgroup();
+    let groups = (task.rival_active(Class::Flexible)).fold(cgroup, |hash, _| mix(hash, 1));
     let key = (mix(mix(interval, slots.residents().into()), groups) >> u32::BITS) as u32;
     let state = task.state();
     // An order that leaves the task nothing must last no longer than one that leaves it something.
-    let is_over = state.core_multiplexes.get()
-        && task.settings().rotation()
-        && since(task, state.core_rotated_at.get()) >= Interval::of(task).length;
+    let is_over = state.core_multiplexes.get() && core_order::is_behind(task);
     if state.leftover_for.replace(key) != key || is_over {
         state.forget_leftover();
     }

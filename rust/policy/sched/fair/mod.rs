@@ -24,7 +24,7 @@ use crate::policy::{
     index::{
         group::{coarse, Class, Coarse, Flag, Group, State},
         queue::Mark,
-        Fault,
+        Fault, View,
     },
     stat::Stat,
 };
@@ -144,9 +144,8 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
 
     // The stagger takes less than an eighth off a turn.
     let slack = length / 8;
-    let core_moved = task.is_some()
-        && cpu.is_some_and(|cpu| core_order::rotate(cpu, length.saturating_sub(slack)));
-    let task_moves = shares || core_moved;
+    let core_moved = cpu.is_some_and(|cpu| core_order::on_timer(cpu, length.saturating_sub(slack)));
+    let task_moves = shares || task.is_some() && core_moved;
     if turn.left > slack && !task_moves {
         top_up(cpu, task, Purpose::Turn);
         return turn::ns(turn.left.min(interval));
@@ -199,8 +198,16 @@ fn replan_both<'a, C: PmuOps<'a>>(cpu: &C, task: &C, task_first: bool, length: C
         replan(task, &mut occupants(task), for_task);
         replan(cpu, &mut occupants(cpu), for_cpu);
     } else {
-        replan(cpu, &mut leftover::reserve(cpu, task, drop), for_cpu);
+        let mut due = 0usize;
+        let mut plan = leftover::reserve(cpu, task, |_| due = due.saturating_add(1));
+        replan(cpu, &mut plan, for_cpu);
         replan(task, &mut occupants(task), for_task);
+        // After a refusal by the driver, a plan may know only the groups that are on.
+        if task.rotate_necessary() && task.active(Class::Flexible).take(due).count() < due {
+            make_room(cpu, task);
+        }
+        // The CPU's groups found no room in a PMU that will look the same once the task has left.
+        cpu.index().view.set(View::UNKNOWN);
         cpu.state().has_made_room.set(true);
     }
 }
@@ -209,10 +216,7 @@ fn replan_both<'a, C: PmuOps<'a>>(cpu: &C, task: &C, task_first: bool, length: C
 /// arrived, and gives it to the task. Returns whether there were any.
 #[cold]
 pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
-    // The timer may keep missing a brief task, or find it only beside some groups.
-    if turn::may_end(cpu) {
-        core_order::rotate(cpu, Interval::of(cpu).length);
-    }
+    core_order::on_arrival(cpu);
     let mut is_due = false;
     let mut plan = leftover::reserve(cpu, task, |group| {
         is_due |= group.state() == State::Inactive;

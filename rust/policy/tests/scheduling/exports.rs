@@ -89,6 +89,10 @@ impl PmuOps<'static> for Epc {
         cgroups.map(|cgroup| self.machine.cache(cgroup))
     }
 
+    fn running_cgroup(&self) -> u64 {
+        self.machine.cpu_cgroup().map_or(0, |it| it as u64 + 1)
+    }
+
     fn rotate_disable(&self) -> bool {
         self.is_task && self.machine.held.get()
     }

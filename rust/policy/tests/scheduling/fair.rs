@@ -3,7 +3,7 @@
 //! The promise of `fair`: a bounded wait, like shares for like groups, and no idle counter.
 
 use crate::{
-    driver::fits,
+    driver::{fits, Assigns},
     fake::{Fake, Spec, Target},
     machine::{Machine, INTERVAL},
     strategies::{cgroup, plain, seeded},
@@ -117,6 +117,28 @@ fn groups_that_an_empty_pmu_refuses_block_nobody_although_the_driver_says_nothin
         machine.run(INTERVAL / 3);
     }
     assert_within(&[last.share()], 1.0, 1.0);
+}
+
+#[test]
+fn a_refusal_by_the_driver_does_not_cost_the_task_its_part() {
+    let machine = Machine::new(&[]);
+    machine.driver.assigns.set(Assigns::ByWeight);
+    for (size, counters, paired) in [
+        (4, 0x7f, false),
+        (2, 0x3f, false),
+        (1, 0x07, false),
+        (2, 0x3f, true),
+    ] {
+        machine.open(Spec {
+            counters,
+            paired,
+            ..Spec::new(Target::Cpu, size)
+        });
+    }
+    let task = open(machine, "t1")[0];
+    machine.run(1000 * INTERVAL);
+    // C leaves it a counter in three orders of the four.
+    assert_within(&[task.share()], 0.72, 1.0);
 }
 
 #[test]

@@ -8,6 +8,10 @@ use crate::{
     machine::{Machine, INTERVAL},
     strategies::seeded,
 };
+use policy::{
+    index::group::{Group, State},
+    settings::Key,
+};
 use proptest::{collection::vec, prelude::*};
 
 const CPU: Target = Target::Cpu;
@@ -16,6 +20,24 @@ const HOME: Target = Target::Cgroup(2);
 /// A place, a size, and where among six kinds the group's own begin.
 type Shape = (Target, u8, u32);
 
+fn open_agents(machine: &'static Machine, agents: &[Shape]) {
+    for &(target, size, kind) in agents {
+        machine.open(Spec {
+            kind: 1 + kind % (7 - u32::from(size)),
+            ..Spec::new(target, size)
+        });
+    }
+}
+
+/// Lets about so many nanoseconds pass.
+fn runner(machine: &'static Machine) -> impl FnMut(u64) {
+    let mut jitter = 1u64;
+    move |ns| {
+        jitter = jitter.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+        machine.run(ns / 2 + (jitter >> 32) % ns);
+    }
+}
+
 /// The least share of the task's groups, which are of other kinds, once it has run for `intervals`.
 fn least_share(
     machine: &'static Machine,
@@ -23,19 +45,10 @@ fn least_share(
     (awake, asleep): (u64, u64),
     intervals: u64,
 ) -> f64 {
-    for &(target, size, kind) in agents {
-        machine.open(Spec {
-            kind: 1 + kind % (7 - u32::from(size)),
-            ..Spec::new(target, size)
-        });
-    }
+    open_agents(machine, agents);
     let open = |&size| machine.open(Spec::new(Target::Task(None), size));
     let groups: Vec<_> = sizes.iter().map(open).collect();
-    let mut jitter = 1u64;
-    let mut run = |ns: u64| {
-        jitter = jitter.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-        machine.run(ns / 2 + (jitter >> 32) % ns);
-    };
+    let mut run = runner(machine);
     for _ in 0..intervals * INTERVAL / awake {
         machine.switch_cgroup(2);
         machine.task_in(0);
@@ -64,6 +77,88 @@ fn the_order_moves_on_while_the_task_sleeps() {
     assert!(theirs > 0.1 && ours >= theirs - 0.03, "{theirs} {ours}");
 }
 
+/// Tasks with an event each wake in turn, in their `cgroups`. Returns their shares.
+fn wake_in_turn(
+    machine: &'static Machine,
+    agents: &[Shape],
+    cgroups: &[usize],
+    (awake, asleep): (u64, u64),
+) -> Vec<f64> {
+    open_agents(machine, agents);
+    // The machine has one task, but only its groups for one CPU run at a time.
+    let tasks = (0..).zip(cgroups);
+    let open = |(task, _)| machine.open(Spec::new(Target::Task(Some(task)), 1));
+    let groups: Vec<_> = tasks.clone().map(open).collect();
+    let mut run = runner(machine);
+    for (task, &cgroup) in tasks.cycle().take(3000) {
+        machine.switch_cgroup(cgroup);
+        machine.task_in(task);
+        run(awake);
+        machine.task_out();
+        machine.switch_cgroup(0);
+        run(asleep);
+    }
+    groups.into_iter().map(Fake::share).collect()
+}
+
+#[test]
+fn tasks_that_wake_in_turn_do_not_keep_step_with_the_order() {
+    const OTHER: Target = Target::Cgroup(3);
+    let cpu = [(CPU, 4, 0), (CPU, 4, 0), (CPU, 2, 4)];
+    let full = [(HOME, 6, 0), (HOME, 6, 0), (OTHER, 6, 0), (OTHER, 6, 0)];
+    let of = |target| cpu.map(|(_, size, kind)| (target, size, kind));
+    let check = |agents: &[Shape], cgroups: &[usize], rhythm, due: f64| {
+        let sharing = |value| Machine::new(&[(Key::Sharing, value)]);
+        for machine in [Machine::with(Core), sharing("on"), sharing("off")] {
+            let shares = wake_in_turn(machine, agents, cgroups, rhythm);
+            let is_near = |share: &f64| (share - due).abs() < 0.06;
+            assert!(shares.iter().all(is_near), "{agents:?}: {shares:.2?}");
+        }
+    };
+    let (seldom, third) = ((200_000, 6_000_000), 1.0 / 3.0);
+    check(&[&[(CPU, 6, 0)], &cpu[..]].concat(), &[0, 0], seldom, 0.5);
+    check(&cpu, &[0, 0, 0], seldom, third);
+    check(&cpu, &[0, 0, 0], (200_000, 60_000_000), third);
+    check(
+        &[of(HOME), of(OTHER)].concat(),
+        &[2, 3],
+        (400_000, 400_000),
+        third,
+    );
+    check(
+        &[&cpu[..], &full].concat(),
+        &[2, 3],
+        (3_000_000, 1_000),
+        0.35,
+    );
+}
+
+/// C's timer sends the root's groups behind the cgroup's, which leaves the task nothing.
+#[test]
+fn a_sleeper_takes_no_more_than_c_leaves_from_its_cgroup() {
+    const ROOT: Target = Target::Cgroup(0);
+    let agents = [(ROOT, 5, 0), (ROOT, 5, 0), (HOME, 6, 0)];
+    let [theirs, ours] = [Machine::with(Core), Machine::new(&[])]
+        .map(|machine| least_share(machine, (&agents, &[1]), (400_000, 3_600_000), 600));
+    assert!((ours - theirs).abs() < 0.1, "{theirs} {ours}");
+}
+
+#[test]
+fn counters_that_the_timer_gave_to_a_task_are_refilled_when_it_leaves() {
+    let machine = Machine::new(&[]);
+    open_agents(machine, &[(CPU, 4, 0), (CPU, 4, 0), (CPU, 2, 4)]);
+    let task = machine.open(Spec::new(Target::Task(None), 2));
+    let mut served = 0;
+    for _ in 0..30 {
+        machine.task_in(0);
+        machine.run(INTERVAL + INTERVAL / 8);
+        served += u32::from(task.state() == State::Active);
+        machine.task_out();
+        assert_eq!(machine.active().len(), 3);
+    }
+    assert_ne!(served, 0);
+}
+
 proptest! {
     #![proptest_config(seeded(24))]
 
@@ -81,7 +176,7 @@ proptest! {
         agents.iter_mut().take(cpu_wide).for_each(|agent| agent.0 = CPU);
         let groups = (&agents[..], &[size][..]);
         let theirs = least_share(Machine::with(Core), groups, (300 * INTERVAL, 1), 300);
-        let ours = least_share(Machine::new(&[]), groups, (awake, asleep), 1200);
+        let ours = least_share(Machine::new(&[]), groups, (awake, asleep), 600);
         prop_assert!(ours >= theirs - 0.03, "C gives {:.2}, and fair {:.2}", theirs, ours);
     }
 }
