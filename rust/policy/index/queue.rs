@@ -42,6 +42,8 @@ pub(crate) struct QueueHead<G> {
     pub(crate) age: Cell<u16>,
     /// For so many 128ths of an interval none of its groups can become overdue.
     pub(crate) grace: Cell<u16>,
+    /// A cgroup's clock in intervals, when the C core's order last moved while it ran.
+    pub(crate) ticked_at: Cell<u16>,
     usable: Cell<u32>,
     /// No more of its groups are [`Flag::Touched`]. The largest value stands for any number.
     pub(crate) touched: Cell<u8>,
@@ -58,6 +60,7 @@ impl<G> Default for QueueHead<G> {
             competed: Cell::new(0),
             age: Cell::new(0),
             grace: Cell::new(0),
+            ticked_at: Cell::new(0),
             usable: Cell::new(0),
             touched: Cell::new(0),
             marks: Cell::new(0),
@@ -75,6 +78,7 @@ impl<G> QueueHead<G> {
         self.competed.set(other.competed.take());
         self.age.set(other.age.take());
         self.grace.set(other.grace.take());
+        self.ticked_at.set(other.ticked_at.take());
         self.usable.set(other.usable.take());
         self.touched.set(other.touched.take());
         self.marks.set(other.marks.take());

@@ -19,7 +19,7 @@ pub struct Stagger {
 
 impl Stagger {
     /// A step of a linear congruential generator, stirred with the time so that CPUs differ.
-    fn draw(&self, now: u64) -> u32 {
+    pub(super) fn draw(&self, now: u64) -> u32 {
         let state = (self.state.get() ^ now).wrapping_mul(0x5851_f42d_4c95_7f2d);
         self.state.set(state.wrapping_add(1));
         (state >> 32) as u32

@@ -177,6 +177,26 @@ TEST(two_task_events_get_what_the_cpu_groups_leave_under_c, .proof = "rotations"
 	check_task_beside_cpu(1, 2);
 }
 
+/* Under C one of the cgroup's two groups is always on. The second has the CPU's kinds. */
+TEST(waking_task_displaces_the_least_owed_group, .modes = FAIR, .proof = "groups_shared")
+{
+	char *home = cgroup_make("home");
+	int groups[2];
+
+	cgroup_join(home, 0);
+	set_mux_interval(1);
+	event_open(of_kind(instructions(), 9), SELF, -1);
+	groups[0] = group_open(of_kind(instructions(), 1), in_cgroup(home, 0), 4);
+	groups[1] = group_open(of_kind(instructions(), 5), in_cgroup(home, 0), 3);
+	group_open(of_kind(instructions(), 5), on_cpu(0), 2);
+	for (int i = 0; i < 2000; i++) {
+		spin(50 * US);
+		sleep_ns(400 * US);
+	}
+	for (int i = 0; i < ARRAY_SIZE(groups); i++)
+		CHECK_GT(share_of(event_read(groups[i])), 0.45);
+}
+
 /* Four groups compete for three places at any time, so the best least share is 0.75. */
 TEST(shares_are_even_across_cgroup_levels, .modes = FAIR, .proof = "rotations")
 {

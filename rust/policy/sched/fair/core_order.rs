@@ -8,10 +8,7 @@
 
 use super::turn::{since, Interval};
 use crate::policy::{
-    index::{
-        group::{coarse, Class, Coarse, Group, State},
-        kinds::mix,
-    },
+    index::group::{coarse, Class, Coarse, Group, State},
     sched::{
         counters::{Outline, Table},
         ops::{for_each_queue, PmuOps},
@@ -51,10 +48,20 @@ pub(super) fn next<'a, C: PmuOps<'a>>(
     found
 }
 
+/// The holder of the innermost cgroup's queue, and its clock in intervals.
+fn innermost_clock<'a, C: PmuOps<'a>>(cpu: &C) -> Option<(C::Group, u16)> {
+    let queue = (cpu.cgroups()).find_map(|cache| cache.queue(cpu.index(), Class::Flexible))?;
+    let clock = queue.holder.clock().checked_div(cpu.interval())?;
+    Some((queue.holder, clock as u16))
+}
+
 /// Does what so many `ticks` do, which is nothing if all groups fit. Returns whether any moved.
 fn step<'a>(cpu: &impl PmuOps<'a>, away: u32, ticks: Coarse) -> bool {
     if ticks == 0 {
         return false;
+    }
+    if let Some((holder, clock)) = innermost_clock(cpu).filter(|_| away == 0) {
+        holder.head.ticked_at.set(clock);
     }
     let pinned = &pinned_unshared(cpu);
     let (mut table, mut all_fit) = (*pinned, true);
@@ -70,7 +77,7 @@ fn step<'a>(cpu: &impl PmuOps<'a>, away: u32, ticks: Coarse) -> bool {
     true
 }
 
-/// How many of the `ticks` to put down to the absence of `group`'s cgroup, which has `level` inside it.
+/// In how many of the `ticks` the cgroup of `group` was away. `level` is 0 for the innermost.
 fn ticks_away<'a, C: PmuOps<'a>>(cpu: &C, group: C::Group, level: u32, ticks: Coarse) -> Coarse {
     let (marks, id) = (&cpu.state().absences, group.cgroup_id() as u32);
     let absence = coarse(cpu.now()).wrapping_sub(coarse(group.clock()));
@@ -98,17 +105,20 @@ fn catch_up<'a>(cpu: &impl PmuOps<'a>, spared: Coarse) -> bool {
         .core_rotated_at
         .set(coarse(cpu.now()).wrapping_sub(rest));
     state.leftover.set(None);
-    let mut ticks = passed
+    let missed = passed
         .checked_div(interval)
         .unwrap_or(0)
         .saturating_sub(spared);
-    if ticks == 0 {
+    if missed == 0 {
         return false;
     }
-    if ticks > MOST_TICKS {
-        // With a fixed number, a task that sleeps for long might always meet the same order.
-        ticks = MOST_TICKS.saturating_sub((mix(0, cpu.now()) >> (u64::BITS - 3)) as Coarse);
-    }
+    // With the exact number, or a fixed one, a periodic task might always meet the same order.
+    let mut ticks = match state.stagger.draw(cpu.now()) >> (u32::BITS - 3) {
+        luck if missed >= MOST_TICKS => MOST_TICKS.saturating_sub(luck),
+        0 => missed.saturating_sub(1),
+        1 => missed.saturating_add(1),
+        _ => missed,
+    };
     let (mut level, mut has_moved) = (0u32, false);
     for_each_queue(cpu, Class::Flexible, |_, queue| {
         if queue.holder.cgroup_id() != 0 {
@@ -129,9 +139,16 @@ pub(super) fn is_behind<'a>(ctx: &impl PmuOps<'a>) -> bool {
     ctx.settings().rotation() && is_older(ctx, Interval::of(ctx).length)
 }
 
-pub(super) fn on_arrival<'a>(cpu: &impl PmuOps<'a>) {
+pub(super) fn on_arrival<'a, C: PmuOps<'a>>(cpu: &C) {
     if is_behind(cpu) {
         catch_up(cpu, 0);
+    }
+    // The tasks of other cgroups may always be the first to come after a tick.
+    let is_passed_over =
+        |(holder, clock): (C::Group, u16)| clock.wrapping_sub(holder.head.ticked_at.get()) > 2;
+    if cpu.settings().rotation() && innermost_clock(cpu).is_some_and(is_passed_over) {
+        cpu.state().leftover.set(None);
+        step(cpu, 0, 1);
     }
 }
 

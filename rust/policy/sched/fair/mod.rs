@@ -12,9 +12,10 @@ pub(super) mod leftover;
 pub(super) mod turn;
 
 use super::{
+    merge::Merge,
     ops::{
-        begin, for_each_queue, is_empty, is_unchanged, leave_waiting, note_no_room, running,
-        sched_out_all, PmuOps,
+        begin, for_each_queue, is_empty, is_unchanged, leave_waiting, note_no_room, sched_out_all,
+        PmuOps,
     },
     plan::{occupants, occupants_on_arrival, Plan},
     program::put_all_on,
@@ -26,9 +27,10 @@ use crate::policy::{
         queue::Mark,
         Fault, View,
     },
+    settings::Policy,
     stat::Stat,
 };
-use fill::{fill, serve, serve_alike, serve_anew, Purpose};
+use fill::{fill, serve, serve_anew, Purpose};
 use turn::{since, Interval, Turn, SHORTEST};
 
 /// Adds the groups of a context in which none has had to wait, so that there are no accounts to
@@ -144,7 +146,10 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
 
     // The stagger takes less than an eighth off a turn.
     let slack = length / 8;
-    let core_moved = cpu.is_some_and(|cpu| core_order::on_timer(cpu, length.saturating_sub(slack)));
+    // Short turns without the task would hurry past just those orders in which it displaces groups.
+    let core_turn = if task.is_some() { length } else { interval };
+    let core_turn = core_turn.saturating_sub(core_turn / 8);
+    let core_moved = cpu.is_some_and(|cpu| core_order::on_timer(cpu, core_turn));
     let task_moves = shares || task.is_some() && core_moved;
     if turn.left > slack && !task_moves {
         top_up(cpu, task, Purpose::Turn);
@@ -212,8 +217,8 @@ fn replan_both<'a, C: PmuOps<'a>>(cpu: &C, task: &C, task_first: bool, length: C
     }
 }
 
-/// Takes those of the CPU's groups off that hold what C would leave to the task that has just
-/// arrived, and gives it to the task. Returns whether there were any.
+/// Takes the least owed of the CPU's groups off, until the task has what C would leave it. Returns
+/// whether it lacked any of that.
 #[cold]
 pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
     core_order::on_arrival(cpu);
@@ -229,21 +234,16 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
         group.set(Flag::Marked, false);
     }
     if is_due {
-        let mut starts_waiting = false;
-        for group in running(cpu).filter(|&group| !plan.admit(cpu, group)) {
+        let by_claim = Merge::new(cpu, Class::Flexible, Policy::Fair, drop).map(|(_, group)| group);
+        let mut has_displaced = false;
+        for group in by_claim.filter(|&it| it.state() == State::Active && !plan.admit(cpu, it)) {
             cpu.group_sched_out(group);
-            if group.is_mapped() {
-                cpu.update_user_page(group);
-            }
-            starts_waiting = !cpu.rotate_necessary();
+            has_displaced = true;
         }
         task.set_rotate_necessary(false);
         replan(task, &mut occupants(task), None);
-        if begin(cpu) {
-            serve_alike(cpu, &occupants(cpu));
-        }
-        if starts_waiting {
-            leave_waiting(cpu);
+        if has_displaced || cpu.rotate_necessary() {
+            replan(cpu, &mut occupants(cpu), None);
         }
         cpu.state().has_made_room.set(true);
     }

@@ -76,6 +76,7 @@ pub struct Machine {
     pub nr_cgroups: Cell<usize>,
     pub now: Cell<u64>,
     pub timer: Cell<Option<u64>>,
+    last_tick: Cell<u64>,
     pub driver: Driver,
     pub shared: Shared,
     /// For each cgroup, whether a resident has come off.
@@ -233,9 +234,11 @@ impl Machine {
         self.pmu_disable_count.get() != 0
     }
 
+    /// Like `hrtimer_forward_now()`, it keeps the phase of the last expiry.
     pub fn start_timer(&self) {
-        self.timer
-            .set(self.timer.get().or(Some(self.now.get() + INTERVAL)));
+        let now = self.now.get();
+        let expiry = now + INTERVAL - (now - self.last_tick.get()) % INTERVAL;
+        self.timer.set(self.timer.get().or(Some(expiry)));
     }
 
     pub fn hasten_timer(&self, ns: u64) {
@@ -341,6 +344,7 @@ impl Machine {
     pub fn tick(&'static self) {
         let rotates = self.timer.get().is_some() && self.rotate_necessary();
         let next = rotates.then(|| self.with_pmu_disabled(|| self.scheduler().rotate(self)));
+        self.last_tick.set(self.now.get());
         self.timer.set(next.flatten().map(|ns| self.now.get() + ns));
     }
 

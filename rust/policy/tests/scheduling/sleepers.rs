@@ -133,6 +133,48 @@ fn tasks_that_wake_in_turn_do_not_keep_step_with_the_order() {
     );
 }
 
+#[test]
+fn nor_does_a_periodic_task() {
+    for period in [3, 6, 9, 12, 300] {
+        for start in 0..3 {
+            let machine = Machine::new(&[]);
+            open_agents(machine, &[(CPU, 4, 0), (CPU, 4, 0), (CPU, 2, 4)]);
+            let task = machine.open(Spec::new(Target::Task(None), 1));
+            machine.task_out();
+            machine.run(start * INTERVAL + INTERVAL / 4);
+            for _ in 0..600 {
+                machine.task_in(0);
+                machine.run(200_000);
+                machine.task_out();
+                machine.run(period * INTERVAL - 200_000);
+            }
+            let share = task.share();
+            assert!((0.2..0.5).contains(&share), "{period} {start}: {share}");
+        }
+    }
+}
+
+#[test]
+fn a_task_that_is_never_the_first_after_a_tick_gets_its_turns() {
+    const OTHER: Target = Target::Cgroup(3);
+    let machine = Machine::new(&[]);
+    for target in [HOME, OTHER] {
+        open_agents(machine, &[(target, 4, 0), (target, 2, 4), (target, 4, 0)]);
+    }
+    let tasks = [0, 1].map(|task| machine.open(Spec::new(Target::Task(Some(task)), 1)));
+    for (cgroup, task) in [(2, 0), (2, 0), (3, 1), (2, 0)].repeat(3000) {
+        machine.task_out();
+        machine.switch_cgroup(cgroup);
+        machine.task_in(task);
+        machine.run(INTERVAL / 40);
+        machine.task_out();
+        machine.switch_cgroup(0);
+        machine.run(INTERVAL / 4 - INTERVAL / 40);
+    }
+    let shares = tasks.map(Fake::share);
+    assert!(shares.iter().all(|&share| share > 0.25), "{shares:.2?}");
+}
+
 /// C's timer sends the root's groups behind the cgroup's, which leaves the task nothing.
 #[test]
 fn a_sleeper_takes_no_more_than_c_leaves_from_its_cgroup() {
