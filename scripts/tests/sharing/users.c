@@ -183,23 +183,14 @@ TEST(kernel_mode_is_off_by_less_than_a_switch, .modes = MANUAL)
 	module_prove("groups_shared");
 }
 
-static void keep_sleeping(void)
-{
-	for (int i = 0; i < 4000; i++) {
-		spin(50 * US);
-		sleep_ns(250 * US);
-	}
-}
-
 /* Unshared, the two large groups are first and second in one turn of three, which leaves two. */
 TEST(task_that_keeps_sleeping_gets_its_turns_beside_groups_that_fit_only_shared, SHARED)
 {
 	int size = general_counters() - 2, task;
 	char *home = cgroup_make("pod");
-	struct reading reading;
 
 	cgroup_join(home, 0);
-	set_mux_interval(1);
+	set_mux_interval(4);
 	for (int group = 0; group < 3; group++) {
 		int first = group < 2 ? 0 : size, end = group < 2 ? size : size + 2;
 		int leader = event_open(user_kind(first), in_cgroup(home, 0), -1);
@@ -208,12 +199,12 @@ TEST(task_that_keeps_sleeping_gets_its_turns_beside_groups_that_fit_only_shared,
 			event_open(user_kind(kind), in_cgroup(home, 0), leader);
 	}
 	task = event_open(user_kind(size + 2), SELF, -1);
-	keep_sleeping();
-	/* By now the turns have their full length. */
-	reading = event_read(task);
-	keep_sleeping();
-	/* C gives 0.28. So few ticks find the task that a run varies by 0.02 either way. */
-	CHECK_GT(share_of(event_delta(task, &reading)), 0.2);
+	for (int i = 0; i < 6000; i++) {
+		spin(100 * US);
+		sleep_ns(300 * US);
+	}
+	/* C gives about 0.3. So few ticks find the task that a run varies by some hundredths. */
+	CHECK_GT(share_of(event_read(task)), 0.2);
 }
 
 /* Unshared, the two groups take turns, and each leaves the task two counters. */

@@ -30,6 +30,8 @@ pub(super) enum Purpose {
     Arrival,
     /// The timer has fired, or a task takes its share.
     Turn,
+    /// The CPU's groups take what that task has left, which is no use to an exclusive one.
+    BesideTask,
     /// Counters have come free. Only this leaves the user pages of waiting groups alone, as C does.
     Refill,
 }
@@ -254,7 +256,7 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
             if group.size.get() == 0 {
                 continue;
             }
-            if conflicts(ctx, group) {
+            if conflicts(ctx, group) || purpose == Purpose::BesideTask && group.is_exclusive() {
                 waiting = true;
                 match ctx.is_exclusive() {
                     true => break,
@@ -267,7 +269,7 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
             ctx.count(Stat::GroupsSkipped, 1);
         } else if match purpose {
             Purpose::Arrival => put_on(ctx, group),
-            Purpose::Turn | Purpose::Refill => put_on_anew(ctx, group),
+            Purpose::Turn | Purpose::BesideTask | Purpose::Refill => put_on_anew(ctx, group),
         } {
             plan.confirm(ctx);
             note_served(group);

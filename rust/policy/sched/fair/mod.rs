@@ -242,8 +242,8 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
         }
         task.set_rotate_necessary(false);
         replan(task, &mut occupants(task), None);
-        if has_displaced || cpu.rotate_necessary() {
-            replan(cpu, &mut occupants(cpu), None);
+        if (has_displaced || cpu.rotate_necessary()) && begin(cpu) {
+            fill(cpu, &mut occupants(cpu), Purpose::BesideTask);
         }
         cpu.state().has_made_room.set(true);
     }

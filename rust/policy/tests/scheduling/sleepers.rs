@@ -175,6 +175,30 @@ fn a_task_that_is_never_the_first_after_a_tick_gets_its_turns() {
     assert!(shares.iter().all(|&share| share > 0.25), "{shares:.2?}");
 }
 
+#[test]
+fn no_exclusive_group_takes_what_a_waking_task_has_left_over() {
+    let machine = Machine::new(&[]);
+    for size in [4, 6] {
+        machine.open(Spec::new(CPU, size));
+    }
+    let exclusive = machine.open(Spec {
+        exclusive: true,
+        ..Spec::new(CPU, 1)
+    });
+    let task = machine.open(Spec::new(Target::Task(None), 1));
+    let (mut run, mut served) = (runner(machine), 0);
+    for _ in 0..2000 {
+        machine.task_out();
+        run(INTERVAL / 2);
+        machine.task_in(0);
+        if task.state() == State::Active {
+            served += 1;
+            assert_eq!(exclusive.state(), State::Inactive);
+        }
+    }
+    assert_ne!(served, 0);
+}
+
 /// C's timer sends the root's groups behind the cgroup's, which leaves the task nothing.
 #[test]
 fn a_sleeper_takes_no_more_than_c_leaves_from_its_cgroup() {
