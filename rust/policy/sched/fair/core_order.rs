@@ -6,7 +6,7 @@
 //! the first running group to the back. Our timer does not run while sharing keeps all groups on,
 //! so the clocks of the cgroups must tell which groups the missed ticks would have found.
 
-use super::turn::{since, Interval};
+use super::turn::{may_end, since, Interval};
 use crate::policy::{
     index::group::{coarse, Class, Coarse, Group, State},
     sched::{
@@ -60,7 +60,7 @@ fn step<'a>(cpu: &impl PmuOps<'a>, away: u32, ticks: Coarse) -> bool {
     if ticks == 0 {
         return false;
     }
-    if let Some((holder, clock)) = innermost_clock(cpu).filter(|_| away == 0) {
+    if let Some((holder, clock)) = (away == 0).then(|| innermost_clock(cpu)).flatten() {
         holder.head.ticked_at.set(clock);
     }
     let pinned = &pinned_unshared(cpu);
@@ -146,7 +146,7 @@ pub(super) fn on_arrival<'a, C: PmuOps<'a>>(cpu: &C) {
     // The tasks of other cgroups may always be the first to come after a tick.
     let is_passed_over =
         |(holder, clock): (C::Group, u16)| clock.wrapping_sub(holder.head.ticked_at.get()) > 2;
-    if cpu.settings().rotation() && innermost_clock(cpu).is_some_and(is_passed_over) {
+    if may_end(cpu) && innermost_clock(cpu).is_some_and(is_passed_over) {
         cpu.state().leftover.set(None);
         step(cpu, 0, 1);
     }

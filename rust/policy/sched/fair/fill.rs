@@ -30,8 +30,6 @@ pub(super) enum Purpose {
     Arrival,
     /// The timer has fired, or a task takes its share.
     Turn,
-    /// The CPU's groups take what that task has left, which is no use to an exclusive one.
-    BesideTask,
     /// Counters have come free. Only this leaves the user pages of waiting groups alone, as C does.
     Refill,
 }
@@ -230,6 +228,12 @@ fn share_singles<'a, C: PmuOps<'a>>(
     (done == count).then_some((free, next))
 }
 
+/// Whether `ctx` is the CPU's, and flexible groups of the task have counters. C takes those off before
+/// it places the CPU's, so its exclusive ones never start beside them.
+fn task_holds_counters<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    !ctx.is_task() && (ctx.rival_active(Class::Flexible)).any(|group| group.size.get() != 0)
+}
+
 #[inline(never)]
 fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
     let (mut usable, mut is_watched) = (0, false);
@@ -256,7 +260,7 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
             if group.size.get() == 0 {
                 continue;
             }
-            if conflicts(ctx, group) || purpose == Purpose::BesideTask && group.is_exclusive() {
+            if conflicts(ctx, group) || group.is_exclusive() && task_holds_counters(ctx) {
                 waiting = true;
                 match ctx.is_exclusive() {
                     true => break,
@@ -269,7 +273,7 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
             ctx.count(Stat::GroupsSkipped, 1);
         } else if match purpose {
             Purpose::Arrival => put_on(ctx, group),
-            Purpose::Turn | Purpose::BesideTask | Purpose::Refill => put_on_anew(ctx, group),
+            Purpose::Turn | Purpose::Refill => put_on_anew(ctx, group),
         } {
             plan.confirm(ctx);
             note_served(group);

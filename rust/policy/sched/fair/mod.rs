@@ -145,13 +145,13 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
     let length = turn.length.min(interval);
 
     // The stagger takes less than an eighth off a turn.
-    let slack = length / 8;
+    let slack = |turn: Coarse| turn / 8;
     // Short turns without the task would hurry past just those orders in which it displaces groups.
     let core_turn = if task.is_some() { length } else { interval };
-    let core_turn = core_turn.saturating_sub(core_turn / 8);
+    let core_turn = core_turn.saturating_sub(slack(core_turn));
     let core_moved = cpu.is_some_and(|cpu| core_order::on_timer(cpu, core_turn));
     let task_moves = shares || task.is_some() && core_moved;
-    if turn.left > slack && !task_moves {
+    if turn.left > slack(length) && !task_moves {
         top_up(cpu, task, Purpose::Turn);
         return turn::ns(turn.left.min(interval));
     }
@@ -207,7 +207,7 @@ fn replan_both<'a, C: PmuOps<'a>>(cpu: &C, task: &C, task_first: bool, length: C
         let mut plan = leftover::reserve(cpu, task, |_| due = due.saturating_add(1));
         replan(cpu, &mut plan, for_cpu);
         replan(task, &mut occupants(task), for_task);
-        // After a refusal by the driver, a plan may know only the groups that are on.
+        // A plan's room is lost to an exclusive group, and may be after a refusal by the driver.
         if task.rotate_necessary() && task.active(Class::Flexible).take(due).count() < due {
             make_room(cpu, task);
         }
@@ -236,14 +236,15 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
     if is_due {
         let by_claim = Merge::new(cpu, Class::Flexible, Policy::Fair, drop).map(|(_, group)| group);
         let mut has_displaced = false;
-        for group in by_claim.filter(|&it| it.state() == State::Active && !plan.admit(cpu, it)) {
+        let mut may_stay = |group: C::Group| !group.is_exclusive() && plan.admit(cpu, group);
+        for group in by_claim.filter(|&it| it.state() == State::Active && !may_stay(it)) {
             cpu.group_sched_out(group);
             has_displaced = true;
         }
         task.set_rotate_necessary(false);
         replan(task, &mut occupants(task), None);
-        if (has_displaced || cpu.rotate_necessary()) && begin(cpu) {
-            fill(cpu, &mut occupants(cpu), Purpose::BesideTask);
+        if has_displaced || cpu.rotate_necessary() {
+            replan(cpu, &mut occupants(cpu), None);
         }
         cpu.state().has_made_room.set(true);
     }

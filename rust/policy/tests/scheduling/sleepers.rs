@@ -16,6 +16,7 @@ use proptest::{collection::vec, prelude::*};
 
 const CPU: Target = Target::Cpu;
 const HOME: Target = Target::Cgroup(2);
+const OTHER: Target = Target::Cgroup(3);
 
 /// A place, a size, and where among six kinds the group's own begin.
 type Shape = (Target, u8, u32);
@@ -103,7 +104,6 @@ fn wake_in_turn(
 
 #[test]
 fn tasks_that_wake_in_turn_do_not_keep_step_with_the_order() {
-    const OTHER: Target = Target::Cgroup(3);
     let cpu = [(CPU, 4, 0), (CPU, 4, 0), (CPU, 2, 4)];
     let full = [(HOME, 6, 0), (HOME, 6, 0), (OTHER, 6, 0), (OTHER, 6, 0)];
     let of = |target| cpu.map(|(_, size, kind)| (target, size, kind));
@@ -156,7 +156,6 @@ fn nor_does_a_periodic_task() {
 
 #[test]
 fn a_task_that_is_never_the_first_after_a_tick_gets_its_turns() {
-    const OTHER: Target = Target::Cgroup(3);
     let machine = Machine::new(&[]);
     for target in [HOME, OTHER] {
         open_agents(machine, &[(target, 4, 0), (target, 2, 4), (target, 4, 0)]);
@@ -175,28 +174,52 @@ fn a_task_that_is_never_the_first_after_a_tick_gets_its_turns() {
     assert!(shares.iter().all(|&share| share > 0.25), "{shares:.2?}");
 }
 
-#[test]
-fn no_exclusive_group_takes_what_a_waking_task_has_left_over() {
-    let machine = Machine::new(&[]);
-    for size in [4, 6] {
-        machine.open(Spec::new(CPU, size));
-    }
-    let exclusive = machine.open(Spec {
+fn open_exclusive(machine: &'static Machine) -> Fake {
+    machine.open(Spec {
         exclusive: true,
         ..Spec::new(CPU, 1)
-    });
-    let task = machine.open(Spec::new(Target::Task(None), 1));
-    let (mut run, mut served) = (runner(machine), 0);
-    for _ in 0..2000 {
-        machine.task_out();
-        run(INTERVAL / 2);
-        machine.task_in(0);
-        if task.state() == State::Active {
-            served += 1;
-            assert_eq!(exclusive.state(), State::Inactive);
+    })
+}
+
+#[test]
+fn a_task_and_an_exclusive_group_of_the_cpu_each_get_their_part_but_never_together() {
+    for sizes in [&[4, 6][..], &[4], &[2, 2, 5]] {
+        for (awake, asleep) in [(1, 8), (8, 1), (40, 40), (4000, 1)] {
+            let [theirs, ours] = [Machine::with(Core), Machine::new(&[])].map(|machine| {
+                let open = |&size| machine.open(Spec::new(CPU, size));
+                let others: Vec<_> = sizes.iter().map(open).collect();
+                let exclusive = open_exclusive(machine);
+                let task = machine.open(Spec::new(Target::Task(None), 1));
+                let mut run = runner(machine);
+                while machine.now.get() < 3000 * INTERVAL {
+                    machine.task_out();
+                    run(asleep * INTERVAL / 16);
+                    machine.task_in(0);
+                    assert!(task.state() != State::Active || exclusive.state() != State::Active);
+                    run(awake * INTERVAL / 16);
+                }
+                let of_cpu = others.into_iter().map(Fake::share);
+                [task.share(), of_cpu.fold(exclusive.share(), f64::min)]
+            });
+            let holds = (theirs.iter().zip(ours)).all(|(theirs, ours)| ours >= theirs - 0.03);
+            assert!(holds, "{sizes:?} {awake}: {theirs:.2?} {ours:.2?}");
         }
     }
-    assert_ne!(served, 0);
+}
+
+#[test]
+fn a_refill_starts_no_exclusive_group_beside_the_task() {
+    let machine = Machine::new(&[]);
+    let first = machine.open(Spec::new(CPU, 4));
+    let task = machine.open(Spec::new(Target::Task(None), 1));
+    let exclusive = open_exclusive(machine);
+    while task.state() != State::Active {
+        machine.run(INTERVAL / 16);
+    }
+    machine.close_group(first);
+    assert!(task.state() != State::Active || exclusive.state() != State::Active);
+    machine.run(2 * INTERVAL);
+    assert_eq!(exclusive.state(), State::Active);
 }
 
 /// C's timer sends the root's groups behind the cgroup's, which leaves the task nothing.
