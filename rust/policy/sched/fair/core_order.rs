@@ -18,6 +18,9 @@ use crate::policy::{
 
 /// The most ticks that are made up for at once. Each is a search.
 const MOST_TICKS: Coarse = 11;
+/// The most intervals of a cgroup's absence that are carried over. With few, chance would often use
+/// them up, and ticks would seem to find the cgroup more often than they do.
+const MOST_CARRIED: Coarse = 16;
 
 /// Visits the enabled groups that need counters, but for those of the innermost `away` cgroups.
 fn for_each_group<'a, C: PmuOps<'a>>(cpu: &C, mut away: u32, mut visit: impl FnMut(C::Group)) {
@@ -90,7 +93,8 @@ fn ticks_away<'a, C: PmuOps<'a>>(cpu: &C, group: C::Group, level: u32, ticks: Co
     let (interval, owed) = (Interval::of(cpu).length, absence.wrapping_sub(mark.get().1));
     let away = owed.checked_div(interval).unwrap_or(0).min(ticks);
     // Any more has been seen to by our own timer, or is beyond `MOST_TICKS`.
-    let left = (owed.saturating_sub(away.saturating_mul(interval))).min(interval << 1);
+    let most = interval.saturating_mul(MOST_CARRIED);
+    let left = (owed.saturating_sub(away.saturating_mul(interval))).min(most);
     mark.set((id, absence.wrapping_sub(left)));
     away
 }

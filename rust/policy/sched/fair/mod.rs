@@ -146,8 +146,9 @@ pub(super) fn rotate<'a, C: PmuOps<'a>>(ctx: &C, cpu: Option<&C>, task: Option<&
 
     // The stagger takes less than an eighth off a turn.
     let slack = |turn: Coarse| turn / 8;
-    // Short turns without the task would hurry past just those orders in which it displaces groups.
-    let core_turn = if task.is_some() { length } else { interval };
+    // A new task is shown each order soon. Beyond that, haste would skew them towards its cgroup.
+    let is_new = task.is_some_and(|task| Turn::NONE.and(task).is_new);
+    let core_turn = if is_new { length } else { interval };
     let core_turn = core_turn.saturating_sub(slack(core_turn));
     let core_moved = cpu.is_some_and(|cpu| core_order::on_timer(cpu, core_turn));
     let task_moves = shares || task.is_some() && core_moved;

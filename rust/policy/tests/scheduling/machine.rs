@@ -358,6 +358,15 @@ impl Machine {
         self.advance(end - self.now.get());
     }
 
+    /// Like [`Self::run`], but the time varies as on a real machine, so that C locks onto no rhythm.
+    pub fn runner(&'static self) -> impl FnMut(u64) {
+        let mut jitter = 1u64;
+        move |ns| {
+            jitter = jitter.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+            self.run(ns / 2 + (jitter >> 32) % ns);
+        }
+    }
+
     /// Whether the driver would take `group` after `others` on an empty PMU.
     pub fn fits_beside(&self, others: &[Fake], group: Fake) -> bool {
         let groups = others.iter().chain([&group]);

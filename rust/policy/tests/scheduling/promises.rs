@@ -85,8 +85,7 @@ impl Story {
             .iter()
             .filter_map(|&(spec, habit, period)| Some((machine.try_open(spec)?, habit, period)));
         let (groups, mut passer): (Vec<_>, _) = (opened.collect(), None);
-        // Slices vary, as they do on a real machine, so that C locks onto no rhythm.
-        let mut jitter = 1u64;
+        let mut run = machine.runner();
         for (n, &(cgroup, ns)) in self.slices.iter().cycle().enumerate() {
             let now = machine.now.get();
             if now > length {
@@ -119,8 +118,7 @@ impl Story {
                 (None, Some(_)) => machine.close_group(passer.take().unwrap()),
                 _ => {}
             }
-            jitter = jitter.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-            machine.run(ns / 2 + (jitter >> 32) % ns);
+            run(ns);
         }
         machine.verify();
         groups.into_iter().map(|group| group.0).collect()

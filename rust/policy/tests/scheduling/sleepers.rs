@@ -30,15 +30,6 @@ fn open_agents(machine: &'static Machine, agents: &[Shape]) {
     }
 }
 
-/// Lets about so many nanoseconds pass.
-fn runner(machine: &'static Machine) -> impl FnMut(u64) {
-    let mut jitter = 1u64;
-    move |ns| {
-        jitter = jitter.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-        machine.run(ns / 2 + (jitter >> 32) % ns);
-    }
-}
-
 /// The least share of the task's groups, which are of other kinds, once it has run for `intervals`.
 fn least_share(
     machine: &'static Machine,
@@ -49,7 +40,7 @@ fn least_share(
     open_agents(machine, agents);
     let open = |&size| machine.open(Spec::new(Target::Task(None), size));
     let groups: Vec<_> = sizes.iter().map(open).collect();
-    let mut run = runner(machine);
+    let mut run = machine.runner();
     for _ in 0..intervals * INTERVAL / awake {
         machine.switch_cgroup(2);
         machine.task_in(0);
@@ -78,6 +69,22 @@ fn the_order_moves_on_while_the_task_sleeps() {
     assert!(theirs > 0.1 && ours >= theirs - 0.03, "{theirs} {ours}");
 }
 
+/// C's timer seldom finds the cgroup, so its groups mostly come first.
+#[test]
+fn the_order_moves_no_more_often_with_the_cgroup_than_under_c() {
+    let agents = [
+        (HOME, 4, 0),
+        (CPU, 4, 2),
+        (CPU, 1, 0),
+        (CPU, 4, 2),
+        (HOME, 4, 2),
+        (CPU, 4, 1),
+    ];
+    let [theirs, ours] = [Machine::with(Core), Machine::new(&[])]
+        .map(|machine| least_share(machine, (&agents, &[2]), (330_000, 3_300_000), 600));
+    assert!(theirs > 0.85 && ours >= theirs - 0.03, "{theirs} {ours}");
+}
+
 /// Tasks with an event each wake in turn, in their `cgroups`. Returns their shares.
 fn wake_in_turn(
     machine: &'static Machine,
@@ -90,7 +97,7 @@ fn wake_in_turn(
     let tasks = (0..).zip(cgroups);
     let open = |(task, _)| machine.open(Spec::new(Target::Task(Some(task)), 1));
     let groups: Vec<_> = tasks.clone().map(open).collect();
-    let mut run = runner(machine);
+    let mut run = machine.runner();
     for (task, &cgroup) in tasks.cycle().take(3000) {
         machine.switch_cgroup(cgroup);
         machine.task_in(task);
@@ -190,7 +197,7 @@ fn a_task_and_an_exclusive_group_of_the_cpu_each_get_their_part_but_never_togeth
                 let others: Vec<_> = sizes.iter().map(open).collect();
                 let exclusive = open_exclusive(machine);
                 let task = machine.open(Spec::new(Target::Task(None), 1));
-                let mut run = runner(machine);
+                let mut run = machine.runner();
                 while machine.now.get() < 3000 * INTERVAL {
                     machine.task_out();
                     run(asleep * INTERVAL / 16);
