@@ -51,7 +51,7 @@ pub struct Index<'a, G: Group<'a>> {
     pub(crate) birth: Cell<Option<u32>>,
     /// Whether flexible groups have had to wait, at least for some cgroup or on some CPU.
     pub(crate) contended: Cell<bool>,
-    /// A group may have become ready without a walk since the last cgroup switch.
+    /// Since the last cgroup switch, a group may have become ready or lost its turn without a walk.
     pub(crate) unsettled: Cell<bool>,
     /// The driver has refused a task's group that the table had room for. It may take it once the
     /// CPU's groups have been added anew, as they are at each cgroup switch under C.

@@ -54,7 +54,7 @@ pub fn overtakes<'a>(ctx: &impl PmuOps<'a>, class: Class) -> bool {
         && class == Class::Flexible
         && ctx.is_task()
         && ctx.rival_is_active()
-        && fair::task_goes_first(ctx)
+        && turn::task_goes_first(ctx)
 }
 
 /// Places a task's flexible groups ahead of the CPU's.

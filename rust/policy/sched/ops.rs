@@ -55,6 +55,7 @@ impl PmuState {
     /// The CPU's groups that compete have changed.
     pub(super) fn forget_leftover(&self) {
         self.leftover.set(None);
+        self.leftover_for.set(0);
         self.has_made_room.set(false);
     }
 }

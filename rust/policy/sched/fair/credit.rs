@@ -332,6 +332,11 @@ pub(super) fn balance<'a>(ctx: &impl PmuOps<'a>, last: Option<i32>, turn: Coarse
         });
     }
 
+    // A task's part keeps groups off for whole intervals, however short the turns are.
+    let memory = match !ctx.is_task() && ctx.state().follows_core.get() {
+        true => (Interval::of(ctx).length as i32).saturating_mul(MEMORY),
+        false => memory,
+    };
     let (least, most) = (lead.saturating_sub(memory), lead.saturating_add(memory));
     for_each_queue(ctx, Class::Flexible, |_, queue| {
         let (list, earned) = (queue.list(), &queue.holder.head.earned);

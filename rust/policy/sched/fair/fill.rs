@@ -2,6 +2,7 @@
 
 //! The walk of `fair`: each group that fits goes on, the most owed first.
 
+use super::turn::task_goes_first;
 use crate::policy::{
     index::{
         group::{end_wait, Class, Flag, Group, Need, State},
@@ -228,10 +229,13 @@ fn share_singles<'a, C: PmuOps<'a>>(
     (done == count).then_some((free, next))
 }
 
-/// Whether `ctx` is the CPU's, and flexible groups of the task have counters. C takes those off before
-/// it places the CPU's, so its exclusive ones never start beside them.
-fn task_holds_counters<'a>(ctx: &impl PmuOps<'a>) -> bool {
-    !ctx.is_task() && (ctx.rival_active(Class::Flexible)).any(|group| group.size.get() != 0)
+/// Whether an exclusive group of `ctx` must wait for the task's flexible ones to come off. Under C it
+/// starts beside them only if they were placed first, as at a cgroup switch.
+fn is_kept_off_by_task<'a>(ctx: &impl PmuOps<'a>, purpose: Purpose) -> bool {
+    !ctx.is_task()
+        && purpose != Purpose::Arrival
+        && !task_goes_first(ctx)
+        && (ctx.rival_active(Class::Flexible)).any(|group| group.size.get() != 0)
 }
 
 #[inline(never)]
@@ -260,7 +264,7 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
             if group.size.get() == 0 {
                 continue;
             }
-            if conflicts(ctx, group) || group.is_exclusive() && task_holds_counters(ctx) {
+            if conflicts(ctx, group) || group.is_exclusive() && is_kept_off_by_task(ctx, purpose) {
                 waiting = true;
                 match ctx.is_exclusive() {
                     true => break,

@@ -94,8 +94,9 @@ fn may_owe_to_sharing<'a>(task: &impl PmuOps<'a>) -> bool {
     let state = task.state();
     // An order that leaves the task nothing must last no longer than one that leaves it something.
     let is_over = state.core_multiplexes.get() && core_order::is_behind(task);
-    if state.leftover_for.replace(key) != key || is_over {
+    if state.leftover_for.get() != key || is_over {
         state.forget_leftover();
+        state.leftover_for.set(key);
     }
     state.has_made_room.set(false);
     task.rival_is_active()
@@ -139,5 +140,13 @@ pub(super) fn reserve<'a, C: PmuOps<'a>>(
             visit(group);
         }
     }
+    plan
+}
+
+/// A plan with room only for what C would leave, less what the task has.
+pub(super) fn rest<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> Plan {
+    let mut plan = Plan::default();
+    plan.table = Table::from_outline(after_core(cpu));
+    (task.active(Class::Flexible)).for_each(|group| _ = plan.table.admit(group));
     plan
 }

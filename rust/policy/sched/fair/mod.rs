@@ -31,7 +31,7 @@ use crate::policy::{
     stat::Stat,
 };
 use fill::{fill, serve, serve_anew, Purpose};
-use turn::{since, Interval, Turn, SHORTEST};
+use turn::{since, task_goes_first, Interval, Turn, SHORTEST};
 
 /// Adds the groups of a context in which none has had to wait, so that there are no accounts to
 /// keep. Returns `false` at the first one that needs more thought.
@@ -110,17 +110,6 @@ fn end_turn<'a>(ctx: &impl PmuOps<'a>, length: Coarse) -> Option<Ended> {
     }
     let lead = credit::settle(ctx);
     Some(Ended { length, lead })
-}
-
-/// Whether the task's flexible groups precede the CPU's in the current interval.
-#[inline(always)]
-pub(super) fn task_goes_first<'a>(task: &impl PmuOps<'a>) -> bool {
-    let share = u64::from(task.settings().task_share());
-    // Spreads the task's intervals evenly over each hundred.
-    share != 0 && {
-        let interval = task.now().checked_div(task.interval()).unwrap_or(0);
-        (interval % 100).saturating_mul(share) % 100 < share
-    }
 }
 
 /// Handles the timer. Returns the nanoseconds until the turn is over.
@@ -218,8 +207,8 @@ fn replan_both<'a, C: PmuOps<'a>>(cpu: &C, task: &C, task_first: bool, length: C
     }
 }
 
-/// Takes the least owed of the CPU's groups off, until the task has what C would leave it. Returns
-/// whether it lacked any of that.
+/// Takes the least owed of the CPU's groups off, until the task has what C would leave it. Any more
+/// that this frees goes by the usual priority. Returns whether the task lacked any of its part.
 #[cold]
 pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
     core_order::on_arrival(cpu);
@@ -235,21 +224,33 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
         group.set(Flag::Marked, false);
     }
     if is_due {
-        let by_claim = Merge::new(cpu, Class::Flexible, Policy::Fair, drop).map(|(_, group)| group);
-        let mut has_displaced = false;
-        let mut may_stay = |group: C::Group| !group.is_exclusive() && plan.admit(cpu, group);
-        for group in by_claim.filter(|&it| it.state() == State::Active && !may_stay(it)) {
-            cpu.group_sched_out(group);
-            has_displaced = true;
-        }
+        displace(cpu, &mut plan);
         task.set_rotate_necessary(false);
-        replan(task, &mut occupants(task), None);
-        if has_displaced || cpu.rotate_necessary() {
-            replan(cpu, &mut occupants(cpu), None);
-        }
+        replan(task, &mut leftover::rest(cpu, task), None);
+        top_up(Some(cpu), Some(task), Purpose::Turn);
         cpu.state().has_made_room.set(true);
     }
     is_due
+}
+
+/// Takes off the CPU's groups that `plan` has no room for, unless one of them is overdue.
+fn displace<'a>(cpu: &impl PmuOps<'a>, plan: &mut Plan) {
+    let by_claim = Merge::new(cpu, Class::Flexible, Policy::Fair, drop).map(|(_, group)| group);
+    let running = by_claim.filter(|group| group.state() == State::Active && group.size.get() != 0);
+    for (rank, group) in (0..=u32::MAX).zip(running) {
+        if !group.is_exclusive() && plan.admit(cpu, group) {
+            continue;
+        }
+        if group.is(Flag::Overdue) {
+            break;
+        }
+        cpu.group_sched_out(group);
+        cpu.set_rotate_necessary(true);
+        // Or those that take its place would keep the turn after the task's cgroup has left.
+        if rank == 0 {
+            cpu.index().unsettled.set(true);
+        }
+    }
 }
 
 /// Offers the free counters to the groups that wait, within a batch.

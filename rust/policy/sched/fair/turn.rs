@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! How long a turn is.
+//! How long a turn is, and whose it is.
 //!
 //! A queue's turns start short, so that a short run reaches every group, and grow to the interval.
 //! They grow with the square of the time: a round must stay shorter than the phases of a short run,
@@ -120,4 +120,15 @@ impl Turn {
 /// Whether turns may end. They do not while a child copies the groups.
 pub(crate) fn may_end<'a>(ctx: &impl PmuOps<'a>) -> bool {
     ctx.settings().rotation() && !ctx.rotate_disable()
+}
+
+/// Whether the task's flexible groups precede the CPU's in the current interval.
+#[inline(always)]
+pub(crate) fn task_goes_first<'a>(ctx: &impl PmuOps<'a>) -> bool {
+    let share = u64::from(ctx.settings().task_share());
+    // Spreads the task's intervals evenly over each hundred.
+    share != 0 && {
+        let interval = ctx.now().checked_div(ctx.interval()).unwrap_or(0);
+        (interval % 100).saturating_mul(share) % 100 < share
+    }
 }

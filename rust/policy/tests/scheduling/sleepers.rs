@@ -181,10 +181,10 @@ fn a_task_that_is_never_the_first_after_a_tick_gets_its_turns() {
     assert!(shares.iter().all(|&share| share > 0.25), "{shares:.2?}");
 }
 
-fn open_exclusive(machine: &'static Machine) -> Fake {
+fn open_exclusive(machine: &'static Machine, target: Target) -> Fake {
     machine.open(Spec {
         exclusive: true,
-        ..Spec::new(CPU, 1)
+        ..Spec::new(target, 1)
     })
 }
 
@@ -195,7 +195,7 @@ fn a_task_and_an_exclusive_group_of_the_cpu_each_get_their_part_but_never_togeth
             let [theirs, ours] = [Machine::with(Core), Machine::new(&[])].map(|machine| {
                 let open = |&size| machine.open(Spec::new(CPU, size));
                 let others: Vec<_> = sizes.iter().map(open).collect();
-                let exclusive = open_exclusive(machine);
+                let exclusive = open_exclusive(machine, CPU);
                 let task = machine.open(Spec::new(Target::Task(None), 1));
                 let mut run = machine.runner();
                 while machine.now.get() < 3000 * INTERVAL {
@@ -214,12 +214,62 @@ fn a_task_and_an_exclusive_group_of_the_cpu_each_get_their_part_but_never_togeth
     }
 }
 
+/// The task's groups stay on when it yields to one with a cloned context.
+#[test]
+fn a_cgroup_switch_starts_an_exclusive_group_beside_the_task_as_in_c() {
+    for machine in [Machine::with(Core), Machine::new(&[])] {
+        machine.open(Spec::new(Target::Task(None), 1));
+        let exclusive = open_exclusive(machine, HOME);
+        for _ in 0..10 {
+            machine.switch_cgroup(2);
+            assert_eq!(exclusive.state(), State::Active);
+            machine.run(INTERVAL / 40);
+            machine.switch_cgroup(3);
+            machine.run(INTERVAL / 4);
+        }
+    }
+}
+
+#[test]
+fn task_share_does_not_starve_an_exclusive_group() {
+    for share in ["50", "100"] {
+        let machine = Machine::new(&[(Key::TaskShare, share)]);
+        machine.open(Spec::new(CPU, 4));
+        let exclusive = open_exclusive(machine, CPU);
+        machine.open(Spec::new(Target::Task(None), 1));
+        machine.run(500 * INTERVAL);
+        assert!(exclusive.share() > 0.45, "{share}: {}", exclusive.share());
+        assert!(exclusive.0.longest_wait.get() <= 4 * INTERVAL, "{share}");
+    }
+}
+
+/// The cgroup's small groups come first under C, so whenever it runs the task is due.
+#[test]
+fn a_displaced_group_has_its_turn_back_when_the_cgroup_leaves() {
+    let [theirs, ours] = [Machine::with(Core), Machine::new(&[])].map(|machine| {
+        open_agents(machine, &[(HOME, 1, 2), (HOME, 1, 3), (CPU, 6, 0)]);
+        let exclusives = [CPU; 2].map(|target| open_exclusive(machine, target));
+        least_share(machine, (&[], &[4]), (120_000, 1_200_000), 100);
+        exclusives[0].share().min(exclusives[1].share())
+    });
+    assert!(theirs > 0.25 && ours >= theirs - 0.03, "{theirs} {ours}");
+}
+
+#[test]
+fn what_c_leaves_in_one_cgroup_says_nothing_of_another() {
+    let machine = Machine::new(&[]);
+    open_exclusive(machine, OTHER);
+    let agents = [(CPU, 5, 0), (CPU, 5, 1)];
+    let shares = wake_in_turn(machine, &agents, &[2, 3], (400_000, 400_000));
+    assert_eq!(shares[0], 1.0);
+}
+
 #[test]
 fn a_refill_starts_no_exclusive_group_beside_the_task() {
     let machine = Machine::new(&[]);
     let first = machine.open(Spec::new(CPU, 4));
     let task = machine.open(Spec::new(Target::Task(None), 1));
-    let exclusive = open_exclusive(machine);
+    let exclusive = open_exclusive(machine, CPU);
     while task.state() != State::Active {
         machine.run(INTERVAL / 16);
     }
@@ -257,6 +307,26 @@ fn counters_that_the_timer_gave_to_a_task_are_refilled_when_it_leaves() {
 
 proptest! {
     #![proptest_config(seeded(24))]
+
+    /// A size of 0 stands for an exclusive group. The luck of C's timer is worth another 0.02.
+    #[test]
+    fn a_sleeper_takes_no_more_from_its_cgroup_than_under_c(
+        sizes in vec(0..=6u8, 2..5),
+        of_task in vec(1..=4u8, 1..3),
+        awake in INTERVAL / 8..INTERVAL,
+        asleep in INTERVAL / 8..INTERVAL,
+    ) {
+        let [theirs, ours] = [Machine::with(Core), Machine::new(&[])].map(|machine| {
+            let open = |&size| match size {
+                0 => open_exclusive(machine, HOME),
+                size => machine.open(Spec::new(HOME, size)),
+            };
+            let groups: Vec<_> = sizes.iter().map(open).collect();
+            least_share(machine, (&[], &of_task), (awake, asleep), 400);
+            groups.into_iter().map(Fake::share).fold(1.0, f64::min)
+        });
+        prop_assert!(ours >= theirs - 0.05, "C gives {:.2}, and fair {:.2}", theirs, ours);
+    }
 
     /// While C runs only what fits during the sleeps, they change nothing but its luck.
     #[test]
