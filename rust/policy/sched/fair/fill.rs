@@ -273,7 +273,8 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
             }
             may_fit = !refusals.cover(group, plan);
         }
-        if !may_fit || !plan.admit(ctx, group) {
+        let is_ruled_out = may_fit && !plan.admit(ctx, group);
+        if !may_fit || is_ruled_out {
             ctx.count(Stat::GroupsSkipped, 1);
         } else if match purpose {
             Purpose::Arrival => put_on(ctx, group),
@@ -303,7 +304,11 @@ fn fill_with_any<'a>(ctx: &impl PmuOps<'a>, plan: &mut Plan, purpose: Purpose) {
         }
         waiting = true;
         if placed == 0 && !group.is(Flag::Blocked) && !ctx.rival_is_active() {
-            note_no_room(ctx, group);
+            // The plan may keep room for the other context, which is no lack of it.
+            let has_room = || holds_counters(ctx) || occupants(ctx).admit(ctx, group);
+            if !(is_ruled_out && has_room()) {
+                note_no_room(ctx, group);
+            }
         }
         if plan.table.outline.is_full_for(usable) {
             // A driver that says nothing leaves the table empty.

@@ -233,15 +233,18 @@ pub(super) fn make_room<'a, C: PmuOps<'a>>(cpu: &C, task: &C) -> bool {
     is_due
 }
 
-/// Takes off the CPU's groups that `plan` has no room for, unless one of them is overdue.
+/// Takes off the CPU's groups that `plan` has no room for, up to one that must keep its turn.
 fn displace<'a>(cpu: &impl PmuOps<'a>, plan: &mut Plan) {
+    // While none waits no turn ends, so a group would seem overdue however long it has run.
+    let takes_turns = cpu.rotate_necessary();
     let by_claim = Merge::new(cpu, Class::Flexible, Policy::Fair, drop).map(|(_, group)| group);
     let running = by_claim.filter(|group| group.state() == State::Active && group.size.get() != 0);
     for (rank, group) in (0..=u32::MAX).zip(running) {
         if !group.is_exclusive() && plan.admit(cpu, group) {
             continue;
         }
-        if group.is(Flag::Overdue) {
+        // Only the end of a turn would bring an exclusive group back.
+        if takes_turns && group.is(Flag::Overdue) || group.is_exclusive() && !turn::may_end(cpu) {
             break;
         }
         cpu.group_sched_out(group);

@@ -10,7 +10,9 @@ use crate::{
 };
 use policy::{
     index::group::{Group, State},
+    sched::explain::explain,
     settings::Key,
+    status::Status,
 };
 use proptest::{collection::vec, prelude::*};
 
@@ -262,6 +264,63 @@ fn what_c_leaves_in_one_cgroup_says_nothing_of_another() {
     let agents = [(CPU, 5, 0), (CPU, 5, 1)];
     let shares = wake_in_turn(machine, &agents, &[2, 3], (400_000, 400_000));
     assert_eq!(shares[0], 1.0);
+}
+
+#[test]
+fn groups_that_were_overdue_long_ago_give_way() {
+    let machine = Machine::new(&[]);
+    let pinned = machine.open(Spec {
+        pinned: true,
+        ..Spec::new(CPU, 6)
+    });
+    open_agents(machine, &[(CPU, 4, 0), (CPU, 4, 0), (CPU, 2, 4)]);
+    machine.run(20 * INTERVAL);
+    machine.close_group(pinned);
+    machine.task_out();
+    let task = machine.open(Spec::new(Target::Task(None), 1));
+    machine.run(20 * INTERVAL + INTERVAL / 4);
+    for _ in 0..600 {
+        machine.task_in(0);
+        machine.run(20_000);
+        machine.task_out();
+        machine.run(3 * INTERVAL - 20_000);
+    }
+    assert!(task.share() > 0.2, "{}", task.share());
+}
+
+#[test]
+fn room_that_is_kept_for_others_is_not_reported_as_a_misfit() {
+    let machine = Machine::new(&[]);
+    let groups = [CPU, Target::Task(None)]
+        .into_iter()
+        .zip([[4, 6], [4, 1]])
+        .flat_map(|(target, sizes)| sizes.map(|size| machine.open(Spec::new(target, size))));
+    let (groups, mut run): (Vec<_>, _) = (groups.collect(), machine.runner());
+    for _ in 0..600 {
+        machine.task_in(0);
+        for ns in [0, 400_000] {
+            machine.run(ns);
+            let is_unfit = |&group: &Fake| explain(group, None) == Status::CannotFit;
+            assert_eq!(groups.iter().position(is_unfit), None);
+        }
+        machine.task_out();
+        run(3_000_000);
+    }
+}
+
+#[test]
+fn without_rotation_an_exclusive_group_keeps_its_counters() {
+    let machine = Machine::new(&[]);
+    machine.task_out();
+    machine.open(Spec::new(CPU, 4));
+    let exclusive = open_exclusive(machine, CPU);
+    while exclusive.state() != State::Active {
+        machine.run(INTERVAL / 16);
+    }
+    machine.set(Key::Rotation, "off");
+    machine.open(Spec::new(Target::Task(None), 1));
+    machine.task_in(0);
+    assert_eq!(exclusive.state(), State::Active);
 }
 
 #[test]
