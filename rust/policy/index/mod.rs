@@ -62,6 +62,8 @@ pub struct Index<'a, G: Group<'a>> {
     pub(crate) lead: Cell<i32>,
     /// The share at which groups earn credit, in 65,536ths.
     pub(crate) rate: Cell<u16>,
+    /// What the groups that run in every cgroup have yet to pay for time in which none waited.
+    pub(crate) debt: Cell<group::Coarse>,
     /// What held up the last walk that left groups waiting.
     pub(crate) obstacle: Cell<Status>,
     /// The view at the end of that walk, while counters are shared.
@@ -89,6 +91,7 @@ impl<'a, G: Group<'a, Tree: Default>> Default for Index<'a, G> {
             is_fragmented: Cell::new(false),
             is_turn_cut: Cell::new(false),
             lead: Cell::new(0),
+            debt: Cell::new(0),
             rate: Cell::new(u16::MAX / 2),
             obstacle: Cell::new(Status::Waiting),
             view: Cell::new(View::UNKNOWN),

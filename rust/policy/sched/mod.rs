@@ -125,6 +125,8 @@ pub fn refills_after_task<'a>(cpu: &impl PmuOps<'a>, at_switch: bool) -> bool {
 /// A member of `group` was opened or enabled. Returns `false` if all groups of its priority and
 /// below must be placed again, as `stock` always does.
 pub fn place<'a, C: PmuOps<'a>>(ctx: &C, group: C::Group, runs_here: bool) -> bool {
+    // Cgroups that this makes crowded may have run in the calm, and have paid for it.
+    fair::calm::take(ctx);
     let done = ctx.settings().policy() == Policy::Fair && (!runs_here || fair::place(ctx, group));
     ctx.count(Stat::QuickPlacements, done.into());
     done

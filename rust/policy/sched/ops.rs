@@ -44,6 +44,9 @@ pub struct PmuState {
     pub(super) core_rotated_at: Cell<Coarse>,
     /// For some cgroups, the low half of the ID and how much of their time away it has made up for.
     pub(super) absences: [Cell<(u32, Coarse)>; 5],
+    /// For how long in this turn no group of the CPU has waited, and up to when that is known.
+    pub(super) calm: Cell<Coarse>,
+    pub(super) calm_until: Cell<Coarse>,
     /// When a task last took counters from the CPU's groups.
     pub(super) displaced_at: Cell<Coarse>,
     /// How many refills have put groups on, and since when.

@@ -17,6 +17,7 @@ mod replace;
 mod settled;
 
 use super::{
+    fair::calm,
     ops::{holds_counters, running, sched_out_all, PmuOps},
     plan::{pinned_unshared, Plan},
     sched_in_rarely,
@@ -98,6 +99,9 @@ fn reprogram<'a, C: PmuOps<'a>>(ctx: &C, arriving: impl Cgroups<'a, C::Group>) -
     let queues = (arriving.clone()).filter_map(|cgroup| cgroup.cache.queue(index, Class::Flexible));
     let is_crowded = || index.contended.get() && queues.clone().any(|q| q.is(Mark::Crowded));
     let unsettled = index.unsettled.take();
+    if index.contended.get() {
+        calm::note(ctx);
+    }
     let result = ctx.batch(|| {
         let result = if ctx.is_exclusive() {
             Err(Full::Exclusive)

@@ -13,8 +13,11 @@ use crate::policy::{
         View,
     },
     sched::{
-        fair::turn::{Interval, Turn},
-        ops::{is_unchanged, leave_waiting, view_of, PmuOps},
+        fair::{
+            calm,
+            turn::{Interval, Turn},
+        },
+        ops::{for_each_queue, is_unchanged, leave_waiting, view_of, PmuOps},
         slots::Slots,
     },
     settings::Policy,
@@ -103,15 +106,30 @@ fn has_no_room<'a, C: PmuOps<'a>>(
         }
     }
     if !ctx.rotate_necessary() {
+        calm::note(ctx);
         leave_waiting(ctx);
         Turn::NONE.and(ctx).set_timer(ctx);
     } else if view.map_or_else(|| is_unchanged(ctx), |view| view == ctx.index().view.get()) {
         ctx.state().forget_leftover();
+        // All that waited may have left with their cgroup.
+        if view.is_none() && !any_waits(ctx) {
+            calm::note(ctx);
+            ctx.set_rotate_necessary(false);
+        }
     } else {
         return false;
     }
     ctx.count(Stat::CgroupSwitchesFollowed, 1);
     true
+}
+
+/// Looks from the back, since a queue begins with the groups that have the turn.
+fn any_waits<'a, C: PmuOps<'a>>(ctx: &C) -> bool {
+    let (mut any, waits) = (false, |group: C::Group| group.state() == State::Inactive);
+    for_each_queue(ctx, Class::Flexible, |_, queue| {
+        any = any || queue.list().find_back(queue.list().last(), waits).is_some();
+    });
+    any
 }
 
 /// Notes what `cgroup` has got at this arrival.

@@ -9,7 +9,7 @@
 //! The groups of a queue earn together, so only those that ran need a visit, and the queue stays
 //! sorted. Accounts change only between turns, so that every switch makes the same choice.
 
-use super::turn::Interval;
+use super::{calm, turn::Interval};
 use crate::policy::{
     index::{
         group::{coarse, Class, Coarse, Flag, Group, State},
@@ -36,6 +36,25 @@ const LONGEST: Coarse = 1 << 28;
 fn earnings<'a>(ctx: &impl PmuOps<'a>, time: Coarse) -> Coarse {
     let rate = u64::from(ctx.index().rate.get());
     (u64::from(time.min(LONGEST)).wrapping_mul(rate) >> u16::BITS) as Coarse
+}
+
+/// Lets the groups of `queue` pay for the `calm` in their turn no faster than leaves them their
+/// least part. They still have a `debt` from earlier turns. Returns what each that ran gets back.
+#[inline(never)]
+fn defer<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, calm: Coarse, debt: Coarse) -> Coarse {
+    let time = queue.elapsed().min(LONGEST);
+    let calm = calm.min(time);
+    let due = calm.saturating_add(calm::least_under_core(ctx, time.saturating_sub(calm)));
+    let (earned, total) = (earnings(ctx, time), &queue.holder.head.earned);
+    let (rebate, paid) = (
+        due.saturating_sub(earned).min(calm),
+        earned.saturating_sub(due).min(debt),
+    );
+    total.set(total.get().wrapping_sub(paid));
+    let most = Interval::of(ctx).length.saturating_mul(MEMORY as Coarse);
+    let debt = debt.saturating_add(rebate).saturating_sub(paid);
+    ctx.index().debt.set(debt.min(most));
+    rebate
 }
 
 /// What has been added to `total` since `mark`, which is then moved up.
@@ -160,9 +179,14 @@ pub(super) fn settle<'a>(ctx: &impl PmuOps<'a>) -> Option<i32> {
     let interval = Interval::of(ctx);
     index.served.set(0);
     let (mut lead, mut grace_is_over) = (None, false);
+    let (calm, debt) = (calm::take(ctx), index.debt.get());
     for_each_queue(ctx, Class::Flexible, |_, queue| {
         let (head, elapsed, turn) = (&queue.holder.head, queue.elapsed(), interval.turn(queue));
         let competed = competed(queue, interval);
+        let rebate = match calm | debt != 0 && calm::covers(queue) {
+            true => defer(ctx, queue, calm, debt),
+            false => 0,
+        };
         queue.begin_turn();
         head.earned
             .set(head.earned.get().wrapping_add(earnings(ctx, elapsed)));
@@ -178,7 +202,7 @@ pub(super) fn settle<'a>(ctx: &impl PmuOps<'a>) -> Option<i32> {
             steps
         };
         head.age.set(head.age.get().saturating_add(aged));
-        lead = lead.max(charge_touched(ctx, queue, turn));
+        lead = lead.max(charge_touched(ctx, queue, turn, rebate));
     });
     ctx.count(Stat::Rotations, lead.is_some().into());
     if grace_is_over {
@@ -187,7 +211,12 @@ pub(super) fn settle<'a>(ctx: &impl PmuOps<'a>) -> Option<i32> {
     lead
 }
 
-fn charge_touched<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, turn: Coarse) -> Option<i32> {
+fn charge_touched<'a, C: PmuOps<'a>>(
+    ctx: &C,
+    queue: Queue<C::Group>,
+    turn: Coarse,
+    rebate: Coarse,
+) -> Option<i32> {
     let (list, mut left) = (queue.list(), queue.holder.head.touched.take());
     let is_plain = !queue.is(Mark::Refused) && !queue.is(Mark::Reviewed);
     queue.set(Mark::Refused, false);
@@ -213,6 +242,9 @@ fn charge_touched<'a, C: PmuOps<'a>>(ctx: &C, queue: Queue<C::Group>, turn: Coar
         let had_turn = charge(group, least, turn, now);
         if !had_turn && !has_rested {
             continue;
+        }
+        if had_turn {
+            group.spent.set(group.spent.get().wrapping_sub(rebate));
         }
         // Turns differ by less than a quarter, so one that has had a whole turn just goes last.
         let is_last = |last: C::Group| {

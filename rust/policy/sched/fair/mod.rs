@@ -3,8 +3,10 @@
 //! The `fair` policy: the most owed group first, a whole PMU at a time, and no counter left idle.
 //!
 //! [`credit`] keeps the accounts, [`turn`] says when, [`fill`] chooses the groups, and [`leftover`]
-//! keeps the task from getting less than under C. This file answers the core's calls with them.
+//! keeps the task from getting less than under C, as [`calm`] does the CPU-wide groups. This file
+//! answers the core's calls with them.
 
+pub(super) mod calm;
 mod core_order;
 pub(super) mod credit;
 pub(super) mod fill;

@@ -3,6 +3,7 @@
 //! The promise of `fair`: a bounded wait, like shares for like groups, and no idle counter.
 
 use crate::{
+    c_core::Core,
     driver::{fits, Assigns},
     fake::{Fake, Spec, Target},
     machine::{Machine, INTERVAL},
@@ -389,5 +390,32 @@ proptest! {
         }
         let long_lived: Vec<_> = groups.into_iter().filter(|g| g.enabled() > 100 * INTERVAL).collect();
         assert_like_shares(&long_lived, 0.06);
+    }
+}
+
+/// While the cgroup is away nobody waits, and an idle CPU has nothing to count.
+#[test]
+fn a_group_of_every_cgroup_counts_while_a_crowded_one_runs() {
+    for wide in [Target::Cpu, Target::Cgroup(0)] {
+        for (sizes, busy) in [(&[3; 4][..], 4), (&[6; 2], 1), (&[1; 8], 16)] {
+            let [theirs, ours] = [Machine::with(Core), Machine::new(&[])].map(|machine| {
+                let group = machine.open(Spec::new(wide, 1));
+                let open = |&size| machine.open(Spec::new(Target::Cgroup(2), size));
+                let (of_cgroup, mut run): (Vec<_>, _) =
+                    (sizes.iter().map(open).collect(), machine.runner());
+                let clock = machine.cgroup_clock(2);
+                while clock.get() < 400 * INTERVAL {
+                    machine.switch_cgroup(0);
+                    run(busy * INTERVAL / 4);
+                    machine.switch_cgroup(2);
+                    run(busy * INTERVAL / 16);
+                }
+                let waited = group.0.enabled.get() - group.0.running.get();
+                let least = of_cgroup.into_iter().map(Fake::share).fold(1.0, f64::min);
+                [1.0 - waited as f64 / clock.get() as f64, least]
+            });
+            let holds = (theirs.iter().zip(ours)).all(|(theirs, ours)| ours >= theirs - 0.05);
+            assert!(holds, "{wide:?} {sizes:?}: {theirs:.2?} {ours:.2?}");
+        }
     }
 }
