@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Telling that a cgroup switch needs no more than the core has done, without a look at any resident.
+//! Telling that a cgroup switch needs no more than the core has done, mostly from records alone.
 //!
 //! Each arrival that takes more leaves a record in the cgroup's cache. It says that all of the
 //! cgroup's groups are residents, or else in which view the others have no room.
