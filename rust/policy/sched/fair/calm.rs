@@ -46,17 +46,19 @@ pub(super) fn covers<'a, G: Group<'a>>(queue: Queue<G>) -> bool {
     queue.holder.cgroup_id() <= ROOT_CGROUP && !queue.is(Mark::Reviewed)
 }
 
-/// How much of the counters that it can use `group` takes, in units that only compare.
+/// How much of the counters that it can use `group` takes, in units that only compare. One whose
+/// fit only the driver knows may take them all.
 fn bulk<'a>(group: impl Group<'a>) -> u32 {
     let mut fewest = u32::BITS;
-    group.all_needs(false, |need| {
+    let is_certain = group.all_needs(false, |need| {
         if need.count != 0 {
             fewest = fewest.min(need.counters.count_ones());
         }
-        true
+        need.is_certain
     });
     let size = u32::from(group.size.get()) << u8::BITS;
-    (size.checked_div(fewest).filter(|_| !group.is_exclusive())).unwrap_or(u32::MAX)
+    let part = size.checked_div(fewest);
+    (part.filter(|_| is_certain && !group.is_exclusive())).unwrap_or(u32::MAX)
 }
 
 /// The least part of a crowded `time` that C's round gives a group: each of its walks places at

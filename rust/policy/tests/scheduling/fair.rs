@@ -393,29 +393,46 @@ proptest! {
     }
 }
 
+/// Asserts that groups of the `wide` sizes get C's part of the time of a cgroup that runs for a fifth
+/// of each `period`, and that the least of the cgroup's own gets C's share.
+fn assert_calm_costs_nobody(is_silent: bool, wide: (Target, &[u8]), sizes: &[u8], period: u64) {
+    let [theirs, ours] = [Machine::with(Core), Machine::new(&[])].map(|machine| {
+        machine.driver.is_silent.set(is_silent);
+        let open = |target, sizes: &[u8]| -> Vec<_> {
+            let specs = sizes.iter().map(|&size| Spec::new(target, size));
+            specs.map(|spec| machine.open(spec)).collect()
+        };
+        let (of_all, of_cgroup) = (open(wide.0, wide.1), open(Target::Cgroup(2), sizes));
+        let (clock, mut run) = (machine.cgroup_clock(2), machine.runner());
+        while clock.get() < 400 * INTERVAL {
+            machine.switch_cgroup(0);
+            run(period / 5 * 4);
+            machine.switch_cgroup(2);
+            run(period / 5);
+        }
+        let waited = |group: Fake| group.0.enabled.get() - group.0.running.get();
+        let most_waited = of_all.into_iter().map(waited).max().unwrap();
+        let least = of_cgroup.into_iter().map(Fake::share).fold(1.0, f64::min);
+        [1.0 - most_waited as f64 / clock.get() as f64, least]
+    });
+    let holds = (theirs.iter().zip(ours)).all(|(theirs, ours)| ours >= theirs - 0.05);
+    assert!(holds, "{wide:?} {sizes:?}: {theirs:.2?} {ours:.2?}");
+}
+
 /// While the cgroup is away nobody waits, and an idle CPU has nothing to count.
 #[test]
 fn a_group_of_every_cgroup_counts_while_a_crowded_one_runs() {
     for wide in [Target::Cpu, Target::Cgroup(0)] {
         for (sizes, busy) in [(&[3; 4][..], 4), (&[6; 2], 1), (&[1; 8], 16)] {
-            let [theirs, ours] = [Machine::with(Core), Machine::new(&[])].map(|machine| {
-                let group = machine.open(Spec::new(wide, 1));
-                let open = |&size| machine.open(Spec::new(Target::Cgroup(2), size));
-                let (of_cgroup, mut run): (Vec<_>, _) =
-                    (sizes.iter().map(open).collect(), machine.runner());
-                let clock = machine.cgroup_clock(2);
-                while clock.get() < 400 * INTERVAL {
-                    machine.switch_cgroup(0);
-                    run(busy * INTERVAL / 4);
-                    machine.switch_cgroup(2);
-                    run(busy * INTERVAL / 16);
-                }
-                let waited = group.0.enabled.get() - group.0.running.get();
-                let least = of_cgroup.into_iter().map(Fake::share).fold(1.0, f64::min);
-                [1.0 - waited as f64 / clock.get() as f64, least]
-            });
-            let holds = (theirs.iter().zip(ours)).all(|(theirs, ours)| ours >= theirs - 0.05);
-            assert!(holds, "{wide:?} {sizes:?}: {theirs:.2?} {ours:.2?}");
+            assert_calm_costs_nobody(false, (wide, &[1]), sizes, busy * INTERVAL * 5 / 16);
         }
+    }
+}
+
+/// A table that knows nothing admits any number of groups, which is not what C would place.
+#[test]
+fn groups_of_every_cgroup_take_no_more_where_only_the_driver_knows_the_fit() {
+    for (wide, sizes) in [(&[4][..], &[5][..]), (&[6], &[6; 2]), (&[4; 2], &[4; 3])] {
+        assert_calm_costs_nobody(true, (Target::Cpu, wide), sizes, 5 * INTERVAL);
     }
 }
